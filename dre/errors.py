@@ -1,0 +1,17 @@
+"""What dre raises and warns about."""
+
+
+class DreError(Exception):
+    """A fault that the user can mend. The message never holds a cell's value."""
+
+
+class InputError(DreError, ValueError):
+    """A table, name or setting that cannot be used; the message gives the cause and the remedy."""
+
+
+class ServiceError(DreError):
+    """The Prefect server or the Dask cluster could not be reached or did not do its work."""
+
+
+class ConvergenceWarning(UserWarning):
+    """A model did not converge and was left out of the aggregate."""

@@ -1,0 +1,109 @@
+"""One typed settings model for the library, the command's flags and the flow's parameters."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
+
+from dre.errors import InputError
+
+FamilyName = Literal["kernel", "kernels", "trees", "network"]
+LossName = Literal["kulsif", "exp", "lr", "sq"]
+Combine = Literal["aggregate", "select", "average"]
+Kind = Literal["numeric", "categorical", "boolean", "date", "key", "text"]
+
+DEFAULT_MODELS: tuple[FamilyName, ...] = ("kernels", "trees")
+
+
+def _listed(value: object) -> object:
+    return (value,) if isinstance(value, str) else value
+
+
+def _paired(value: object) -> object:
+    """Accept NAME=VALUE strings, as flags give them, in place of a mapping."""
+    if isinstance(value, list | tuple):
+        if not all("=" in str(item) for item in value):
+            raise ValueError("write each as COLUMN=VALUE")
+        return dict(str(item).rsplit("=", 1) for item in value)
+    return value
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+
+
+class Settings(BaseModel):
+    """Everything that can change a report's numbers. Each field is also a flag and a keyword."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    seed: int = Field(0, ge=0, lt=2**31, description="Seed of every random choice.")
+
+    models: tuple[FamilyName, ...] = Field(
+        DEFAULT_MODELS,
+        min_length=1,
+        description="Model families: kernels, trees, network, or kernel for the paper's single bandwidth.",
+    )
+    loss: LossName = Field("sq", description="Loss of the kernel models: kulsif, exp, lr or sq.")
+    combine: Combine = Field("aggregate", description="How models combine: aggregate, select or average.")
+    nonnegative: bool = Field(True, description="Keep the aggregation weights at or above zero.")
+    folds: int = Field(5, ge=2, le=20, description="Folds that give every row a held-out score.")
+    centres: int | None = Field(
+        None, ge=1, le=10_000, description="Kernel centres; by default chosen from the family and table."
+    )
+    max_iterations: int = Field(500, ge=1, description="Most solver steps for one lr or exp model.")
+    training_rows: int = Field(
+        200_000, ge=20, description="Most rows a side that train trees and networks and fit the weights."
+    )
+    memory_mb: int = Field(1024, ge=1, description="Budget for blocks of kernel features, in MB.")
+
+    types: Annotated[dict[str, Kind], BeforeValidator(_paired)] = Field(
+        default_factory=dict,
+        description="COLUMN=KIND, where KIND is numeric, categorical, boolean, date, key or text.",
+    )
+    exclude: Names = Field((), description="Columns to leave out.")
+    missing: Names = Field((), description="Further codes that mean missing, as CODE or COLUMN=CODE.")
+    date_format: Names = Field((), description="A strptime format, as FORMAT or COLUMN=FORMAT.")
+    decimal: Literal[".", ","] | None = Field(None, description="Decimal mark, where a file leaves it open.")
+    sheet: str | None = Field(None, description="The sheet to read, where a workbook has several tables.")
+    weight: str | None = Field(None, description="Column of survey weights.")
+    copies: str | None = Field(
+        None,
+        description="Column that numbers the copies of a release, or 'files' for a Parquet folder's files.",
+    )
+
+    by: str | None = Field(None, description="Column whose subgroups each get a score.")
+    target: str | None = Field(None, description="Column to regress on and predict from the others.")
+
+    permutations: int = Field(999, ge=19, le=99_999, description="Permutations of the two-sample test.")
+    test_rows: int = Field(10_000, ge=20, description="Most rows a side in the test's kernel part.")
+    copy_rows: int = Field(10_000, ge=100, description="Most rows a side whose real neighbours are sought.")
+
+    min_score: float = Field(0.99, gt=0, lt=1, description="The score that a release must reach.")
+    min_rows: int = Field(2_000, ge=0, description="Rows that each table needs before a release can pass.")
+    max_copy_share: float = Field(0.01, ge=0, le=1, description="Copying is flagged when surely above this.")
+    max_lost_share: float = Field(
+        0.01, gt=0, le=1, description="A lost level with this share of real rows is a severe finding."
+    )
+
+    @field_validator("models", mode="before")
+    @classmethod
+    def _expand_families(cls, value: Any) -> Any:
+        items = _listed(value)
+        if not isinstance(items, list | tuple):
+            return value
+        names = [name.strip() for item in items for name in str(item).split(",")]
+        families = (family for name in names for family in (DEFAULT_MODELS if name == "default" else [name]))
+        return tuple(dict.fromkeys(families))
+
+    @classmethod
+    def checked(cls, values: Mapping[str, Any]) -> Self:
+        """Build settings, or raise an InputError that names each bad one."""
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            faults = [
+                f"{fault['loc'][0]}: "
+                + ("no such setting" if fault["type"] == "extra_forbidden" else fault["msg"])
+                for fault in error.errors()
+            ]
+        raise InputError(f"Bad setting {'; '.join(faults)}.")
