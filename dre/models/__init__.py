@@ -1,0 +1,1 @@
+"""Losses, model families and their aggregation: arrays in, arrays out."""

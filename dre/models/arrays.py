@@ -1,0 +1,55 @@
+"""Array types, row blocks and the array API namespace."""
+
+from collections.abc import Iterator
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from array_api_compat import array_namespace, to_device
+from numpy.typing import NDArray
+
+Array = Any  # an array of any array API library
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Flags = NDArray[np.bool_]
+
+CACHE_BYTES = 16 * 2**20  # larger blocks fall out of the processor's cache and run slower
+
+
+def namespace(array: Array) -> ModuleType:
+    """NumPy speaks the array API itself, and is faster without the wrapper."""
+    return np if isinstance(array, np.ndarray) else array_namespace(array)
+
+
+def like(values: Array, model: Array) -> Array:
+    """The values in the library, device and type of `model`."""
+    return namespace(model).asarray(values, dtype=model.dtype, device=model.device)
+
+
+def to_numpy(array: Array) -> Floats:
+    return np.asarray(to_device(array, "cpu"))
+
+
+def block_slices(n_rows: int, row_bytes: int, budget: int = CACHE_BYTES) -> Iterator[slice]:
+    """Cut rows into consecutive blocks that each fit the budget."""
+    step = max(1, min(budget, CACHE_BYTES) // max(row_bytes, 1))
+    return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
+
+
+def at_most(indices: Ints, limit: int, rng: np.random.Generator) -> Ints:
+    """A uniform sample of the indices in their order, or all of them if they are few enough."""
+    return indices if len(indices) <= limit else np.sort(rng.choice(indices, limit, replace=False))
+
+
+def generator(seed: int, purpose: str) -> np.random.Generator:
+    """A stream of its own for each purpose, so that results do not depend on the order of tasks."""
+    return np.random.default_rng([seed, *purpose.encode()])
+
+
+def squared_distances(points: Array, centres: Array) -> Array:
+    """|x - c|^2 for points (n, d) and centres (m, d), shape (n, m); rounding can leave it just under 0."""
+    xp = namespace(points)
+    distances = points @ (-2 * centres).T
+    distances += xp.sum(points * points, axis=1)[:, None]
+    distances += xp.sum(centres * centres, axis=1)
+    return distances

@@ -1,0 +1,64 @@
+"""What a model family provides. The pipeline makes one task of each call."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+from dre.models.arrays import Floats
+from dre.models.losses import Loss
+from dre.models.rows import Rows, Sample
+from dre.settings import Settings
+
+LAMBDAS = tuple(float(f"1e{power}") for power in range(-6, 5))
+
+Shared = TypeVar("Shared")
+Variant = TypeVar("Variant")
+Fit = TypeVar("Fit")
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    family: str
+    name: str
+    settings: dict[str, float | int | str]
+    converged: bool = True
+    iterations: int = 0
+    residual: float | None = None  # of the solver, relative to where it started
+    device: str = "cpu"
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """A family's k models, as offsets from the neutral score of their loss."""
+
+    models: tuple[ModelInfo, ...]
+    loss: Loss
+    held_out: Floats = field(repr=False)  # (n, k): each row scored by the models that did not train on it
+    predict: Callable[[Rows], Floats] = field(repr=False)  # (rows, k): the mean over the folds' models
+
+
+@dataclass(frozen=True)
+class Family(ABC, Generic[Shared, Variant, Fit]):
+    name: str
+    settings: Settings
+
+    @abstractmethod
+    def variants(self) -> dict[str, Variant]:
+        """The hyperparameter settings that train apart, by a name for their task."""
+
+    @abstractmethod
+    def prepare(self, sample: Sample) -> Shared:
+        """The work that all variants share."""
+
+    @abstractmethod
+    def train(self, shared: Shared, variant: Variant) -> Fit:
+        """One variant, for every fold."""
+
+    @abstractmethod
+    def score(self, sample: Sample, fits: Sequence[Fit]) -> Candidates:
+        """Every row under every variant."""
+
+
+def lambda_variants() -> dict[str, float]:
+    return {f"λ={strength:g}": strength for strength in LAMBDAS}

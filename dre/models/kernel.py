@@ -1,0 +1,111 @@
+"""Kernel models over the grid of lambda: the paper's one bandwidth, or several on two scales."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from dre.models.arrays import Floats, Ints, block_slices, generator, namespace, to_numpy
+from dre.models.bases import Bandwidths, Basis, median_distance, several_bandwidths
+from dre.models.family import Candidates, Family, ModelInfo, lambda_variants
+from dre.models.losses import LOSSES, Loss
+from dre.models.rows import Rows, Sample
+from dre.models.solvers import QuadraticProblem, SmoothProblem, Solution
+
+BANDWIDTHS: Bandwidths = {"standard": (2, 1, 0.5, 0.25), "ranks": (1, 0.4)}
+CENTRE_BUDGET = 10_000_000  # kernel values a bandwidth
+
+Problems = list[tuple[Basis, QuadraticProblem | SmoothProblem]]
+
+
+@dataclass(frozen=True)
+class KernelFit:
+    strength: float
+    solutions: list[tuple[Basis, Solution]]
+
+
+class Kernel(Family[Problems, float, KernelFit]):
+    """One Gaussian kernel whose bandwidth is the median distance."""
+
+    @property
+    def loss(self) -> Loss:
+        return LOSSES[self.settings.loss]
+
+    def variants(self) -> dict[str, float]:
+        return lambda_variants()
+
+    def bases(self, shuffled: Rows, n_rows: int) -> list[Basis]:
+        # In 50 dimensions fewer centres cost accuracy; a direct solve grows with their cube.
+        points = shuffled[: self.settings.centres or (1_000 if self.loss.is_quadratic else 2_000)].points(
+            "standard"
+        )
+        bandwidth = median_distance(shuffled[:1_000].points("standard"))
+        return [Basis("gaussian", "standard", points, bandwidth)]
+
+    def prepare(self, sample: Sample) -> Problems:
+        order = generator(self.settings.seed, "centres").permutation(len(sample))
+        bases = self.bases(sample.rows[order[:10_000]], len(sample))
+        problem = QuadraticProblem if self.loss.is_quadratic else SmoothProblem
+        budget = self.settings.memory_mb * 2**20 // len(bases)
+        return [(basis, problem.build(basis, self.loss, sample, budget)) for basis in bases]
+
+    def train(self, shared: Problems, variant: float) -> KernelFit:
+        limit = self.settings.max_iterations
+        return KernelFit(variant, [(basis, problem.solve(variant, limit)) for basis, problem in shared])
+
+    def score(self, sample: Sample, fits: Sequence[KernelFit]) -> Candidates:
+        models, infos = [], []
+        for results in zip(*(fit.solutions for fit in fits), strict=True):
+            basis, paths = results[0][0], [solution.coefficients for _, solution in results]
+            models.append((basis, namespace(paths[0]).stack(paths, axis=1)))
+            infos += [
+                self._describe(basis, fit.strength, solution)
+                for fit, (_, solution) in zip(fits, results, strict=True)
+            ]
+        predict = partial(_predict, models, self.settings.memory_mb * 2**20)
+        return Candidates(tuple(infos), self.loss, predict(sample.rows, sample.folds), predict)
+
+    def _describe(self, basis: Basis, strength: float, solution: Solution) -> ModelInfo:
+        return ModelInfo(
+            self.name,
+            f"{basis.name} λ={strength:g}",
+            {
+                "lambda": strength,
+                "loss": self.settings.loss,
+                "scale": basis.view,
+                "bandwidth": float(f"{basis.bandwidth:.3g}"),
+                "centres": basis.size,
+            },
+            solution.converged,
+            solution.iterations,
+            solution.residual,
+            str(solution.coefficients.device),
+        )
+
+
+class Kernels(Kernel):
+    """Gaussian kernels at several bandwidths, on standard scores and on ranks."""
+
+    def bases(self, shuffled: Rows, n_rows: int) -> list[Basis]:
+        # Kernels lead on small and smooth tables. On large ones trees do, and more centres only cost time.
+        automatic = min(max(n_rows // 8, 200), max(CENTRE_BUDGET // n_rows, 200), 600)
+        return several_bandwidths(shuffled, self.settings.centres or automatic, BANDWIDTHS)
+
+
+def _predict(
+    models: list[tuple[Basis, Floats]], budget: int, rows: Rows, folds: Ints | None = None
+) -> Floats:
+    """Scores (n, bases * lambdas) from coefficients (size, lambdas, folds): each row's fold, or their mean."""
+    _, n_lambdas, n_folds = models[0][1].shape
+    xp = namespace(models[0][1])
+    scores = np.empty((len(rows), len(models), n_lambdas), np.float32)
+    row_bytes = 8 * (max(basis.size for basis, _ in models) + rows.width)
+    for fold in [None] if folds is None else range(n_folds):
+        members = np.arange(len(rows)) if fold is None else np.flatnonzero(folds == fold)
+        chosen = [xp.mean(paths, axis=2) if fold is None else paths[:, :, fold] + 0.0 for _, paths in models]
+        for block in block_slices(len(members), row_bytes, budget):
+            points = {view: rows[members[block]].points(view) for view in {basis.view for basis, _ in models}}
+            for index, (basis, _) in enumerate(models):
+                scores[members[block], index] = to_numpy(basis.features(points[basis.view]) @ chosen[index])
+    return scores.reshape(len(rows), len(models) * n_lambdas)

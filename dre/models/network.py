@@ -1,0 +1,129 @@
+"""The paper's neural model, DeepLR: a logistic network for each lambda of weight decay. Needs PyTorch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from importlib.util import find_spec
+from itertools import pairwise
+
+import numpy as np
+
+from dre.errors import InputError
+from dre.models.arrays import Array, Floats, block_slices, generator, like, namespace
+from dre.models.family import Candidates, Family, ModelInfo, lambda_variants
+from dre.models.losses import LOGISTIC
+from dre.models.rows import Rows, Sample
+
+HIDDEN = (64, 64)
+EPOCHS = 125
+BATCH_ROWS = 512
+MAX_STEPS = 1_500  # large tables need fewer epochs
+LEARNING_RATE = 3e-3
+
+Layers = list[tuple[Array, Array]]  # weights (folds, inputs, outputs) and biases (folds, 1, outputs)
+
+
+@dataclass(frozen=True, repr=False)
+class NetworkInput:
+    rows: Rows
+    labels: Floats
+    weights: Floats  # (n, folds)
+
+
+@dataclass(frozen=True, repr=False)
+class NetworkFit:
+    strength: float
+    layers: Layers
+    steps: int
+
+
+class Network(Family[NetworkInput, float, NetworkFit]):
+    def variants(self) -> dict[str, float]:
+        if find_spec("torch") is None:
+            raise InputError(
+                "The network family needs PyTorch. Install dre's torch extra, or drop that family."
+            )
+        return lambda_variants()
+
+    def prepare(self, sample: Sample) -> NetworkInput:
+        trains = sample.subsample(self.settings.training_rows, generator(self.settings.seed, "training"))
+        weights = [sample.balanced_weights(trains & (sample.folds != fold)) for fold in range(sample.n_folds)]
+        return NetworkInput(
+            sample.rows[trains], sample.labels[trains, None], np.column_stack(weights)[trains]
+        )
+
+    def train(self, shared: NetworkInput, variant: float) -> NetworkFit:
+        """Adam on risk + lambda/2 |weights|^2, with the folds' networks as one batch."""
+        import torch
+
+        rng = generator(self.settings.seed, "network")
+        n_rows, n_folds = shared.weights.shape
+
+        def parameter(values: Floats) -> torch.Tensor:
+            return torch.tensor(values, dtype=torch.float32, requires_grad=True)
+
+        layers = [
+            (
+                parameter(rng.normal(0, inputs**-0.5, (n_folds, inputs, outputs))),
+                parameter(np.zeros((n_folds, 1, outputs))),
+            )
+            for inputs, outputs in pairwise((shared.rows.width, *HIDDEN, 1))
+        ]
+        groups = [
+            {"params": [w for w, _ in layers], "weight_decay": variant},
+            {"params": [b for _, b in layers]},
+        ]
+        optimiser = torch.optim.Adam(groups, LEARNING_RATE, fused=True)
+        batch_rows = min(BATCH_ROWS, n_rows)
+        steps = min(MAX_STEPS, EPOCHS * n_rows // batch_rows)
+        for step in range(steps):
+            optimiser.param_groups[0]["lr"] = optimiser.param_groups[1]["lr"] = LEARNING_RATE * (
+                1 - step / steps
+            )
+            batch = rng.choice(n_rows, batch_rows, replace=False)
+            scores = _forward(layers, shared.rows[batch].points("standard"))
+            slopes, _ = LOGISTIC.derivatives(like(shared.labels[batch], scores), scores.detach())
+            optimiser.zero_grad()
+            scores.backward(slopes * like(shared.weights[batch] * n_rows / batch_rows, scores))
+            optimiser.step()
+        # Weights that decay drives towards zero would otherwise become slow denormal numbers.
+        trained = [
+            (torch.nn.functional.hardshrink(w.detach(), 1e-9).numpy(), b.detach().numpy()) for w, b in layers
+        ]
+        return NetworkFit(variant, trained, steps)
+
+    def score(self, sample: Sample, fits: Sequence[NetworkFit]) -> Candidates:
+        held_out = np.empty((len(sample), len(fits)), np.float32)
+        for fold in range(sample.n_folds):
+            own = [[(w[fold : fold + 1], b[fold : fold + 1]) for w, b in fit.layers] for fit in fits]
+            held_out[sample.folds == fold] = _predict(own, sample.rows[sample.folds == fold])
+        infos = tuple(
+            ModelInfo(
+                self.name,
+                f"network λ={fit.strength:g}",
+                {"lambda": fit.strength, "hidden": "-".join(map(str, HIDDEN))},
+                converged=bool(np.isfinite(scores).all()),
+                iterations=fit.steps,
+            )
+            for fit, scores in zip(fits, held_out.T, strict=True)
+        )
+        return Candidates(
+            infos, LOGISTIC, np.nan_to_num(held_out), partial(_predict, [fit.layers for fit in fits])
+        )
+
+
+def _forward(layers: Layers, points: Floats) -> Array:
+    """Log-ratios (rows, folds)."""
+    values = like(points, layers[0][0])
+    for weights, biases in layers[:-1]:
+        values = values @ weights + biases
+        values = namespace(values).maximum(values, like(0.0, values))
+    return (values @ layers[-1][0] + layers[-1][1])[:, :, 0].T
+
+
+def _predict(networks: list[Layers], rows: Rows) -> Floats:
+    scores = np.empty((len(rows), len(networks)), np.float32)
+    for block in block_slices(len(rows), 8 * (rows.width + sum(HIDDEN) * len(networks[0][0][0]))):
+        points = rows[block].points("standard")
+        scores[block] = np.column_stack([_forward(layers, points).mean(axis=1) for layers in networks])
+    return scores

@@ -1,0 +1,125 @@
+"""The registry of model families, and their aggregate."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from dre.errors import ConvergenceWarning, InputError
+from dre.models.aggregation import Combiner, held_out_risks
+from dre.models.arrays import Floats, block_slices, generator
+from dre.models.family import Candidates, Family, ModelInfo
+from dre.models.losses import LOGISTIC, LOSSES, Loss
+from dre.models.rows import Rows, Sample
+from dre.settings import FamilyName, Settings
+
+AnyFamily = Family[Any, Any, Any]
+
+FAMILIES: dict[FamilyName, str] = {
+    "kernel": "kernel.Kernel",
+    "kernels": "kernel.Kernels",
+    "trees": "trees.Trees",
+    "network": "network.Network",
+}
+
+
+def families(settings: Settings) -> list[AnyFamily]:
+    """A family's libraries are imported only when it is chosen."""
+    places = {name: FAMILIES[name].split(".") for name in settings.models}
+    return [
+        getattr(import_module(f"dre.models.{module}"), cls)(name, settings)
+        for name, (module, cls) in places.items()
+    ]
+
+
+def fit_family(family: AnyFamily, sample: Sample) -> Candidates:
+    shared = family.prepare(sample)
+    return family.score(sample, [family.train(shared, variant) for variant in family.variants().values()])
+
+
+@dataclass(frozen=True)
+class Member:
+    """A model's part in the aggregate."""
+
+    info: ModelInfo
+    weight: float
+    held_out_risk: float  # under the aggregate's loss
+    clipped_share: float  # of its scores, outside the range of its link
+
+
+@dataclass(frozen=True, repr=False)
+class Aggregate:
+    loss: Loss
+    members: tuple[Member, ...]
+    held_out_log_ratios: Floats  # from models and weights that were both fitted on other rows
+    clipped_share: float
+    parts: list[tuple[Callable[[Rows], Floats], Loss, Floats]]
+
+    def log_ratio(self, rows: Rows) -> Floats:
+        offsets = np.zeros(len(rows))
+        for block in block_slices(len(rows), 4 * len(self.members)):
+            for predict, loss, weights in self.parts:
+                used = np.flatnonzero(weights)
+                if len(used):
+                    offsets[block] += (
+                        _on_scale(self.loss, loss, predict(rows[block])[:, used]) @ weights[used]
+                    )
+        return self.loss.log_ratio(offsets)
+
+
+def aggregate(sample: Sample, candidates: Sequence[Candidates], settings: Settings) -> Aggregate:
+    """The paper's model is aggregated under its own loss, and any other portfolio on the log-ratio scale."""
+    loss = LOSSES[settings.loss] if settings.models == ("kernel",) else LOGISTIC
+    infos = [info for family in candidates for info in family.models]
+    usable = _converged(infos)
+
+    def offsets_of(rows: slice | np.ndarray) -> Floats:
+        return np.hstack([_on_scale(loss, family.loss, family.held_out[rows]) for family in candidates])
+
+    fits = sample.subsample(settings.training_rows, generator(settings.seed, "training"))
+    fitted, labels, everyone = offsets_of(fits), sample.labels[fits], sample.balanced_weights(fits)[fits]
+    combiner = Combiner(loss, fitted if usable.all() else fitted[:, usable], labels, settings)
+    weights = np.zeros((1 + sample.n_folds, len(infos)))
+    weights[0, usable] = combiner.fit(everyone)
+    for fold in range(sample.n_folds):
+        others = sample.balanced_weights(fits & (sample.folds != fold))[fits]
+        weights[1 + fold, usable] = combiner.fit(others, start=weights[0, usable])
+    held_out = np.concatenate(
+        [
+            np.einsum("ij,ij->i", offsets_of(block), weights[1 + sample.folds[block]])
+            for block in block_slices(len(sample), 8 * len(infos))
+        ]
+    )
+    risks = held_out_risks(loss, fitted, labels, everyone)
+    clipped = np.concatenate([family.loss.is_clipped(family.held_out).mean(axis=0) for family in candidates])
+    members = zip(infos, weights[0].tolist(), risks.tolist(), clipped.tolist(), strict=True)
+    by_family = np.split(weights[0], np.cumsum([len(family.models) for family in candidates])[:-1])
+    return Aggregate(
+        loss,
+        tuple(Member(*member) for member in members),
+        loss.log_ratio(held_out),
+        float(loss.is_clipped(held_out).mean()),
+        [(family.predict, family.loss, own) for family, own in zip(candidates, by_family, strict=True)],
+    )
+
+
+def _on_scale(target: Loss, source: Loss, offsets: Floats) -> Floats:
+    """Another loss's scores enter as the first-order term of their log-ratio, which needs no clipping."""
+    return offsets if type(source) is type(target) else source.log_ratio_slope * offsets
+
+
+def _converged(infos: Sequence[ModelInfo]) -> np.ndarray:
+    usable = np.array([info.converged for info in infos])
+    if not usable.any():
+        raise InputError("No model converged. Raise the setting max_iterations, or choose the sq loss.")
+    if not usable.all():
+        names = ", ".join(info.name for info in infos if not info.converged)
+        warnings.warn(f"Left out because they did not converge: {names}.", ConvergenceWarning, stacklevel=2)
+    return usable
+
+
+def fit_portfolio(sample: Sample, settings: Settings) -> Aggregate:
+    return aggregate(sample, [fit_family(family, sample) for family in families(settings)], settings)

@@ -1,0 +1,188 @@
+"""Minimising risk + lambda/2 |f|^2 on a Nystrom basis, for all folds at once, through the array API."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from dre.models.arrays import Array, Floats, block_slices, like, namespace
+from dre.models.bases import Basis
+from dre.models.losses import Loss
+from dre.models.rows import Rows, Sample
+
+TOLERANCE = 1e-7  # on the preconditioned squared gradient, relative to its start
+LINE_SEARCH_STEPS = 20
+
+
+@dataclass(frozen=True, repr=False)
+class Solution:
+    coefficients: Array  # (basis size, folds)
+    converged: bool
+    iterations: int
+    residual: float
+
+
+@dataclass(frozen=True, repr=False)
+class QuadraticProblem:
+    """SQ and KuLSIF need only sums over rows, so one pass serves every lambda and fold."""
+
+    hessians: Array  # (folds, size, size)
+    gradients: Array  # (folds, size, 1), at the neutral score
+    penalty: Array
+
+    @classmethod
+    def build(cls, basis: Basis, loss: Loss, sample: Sample, budget: int) -> "QuadraticProblem":
+        penalty = basis.penalty()
+        xp = namespace(penalty)
+        hessians, gradients = 0, 0
+        for label, side in zip((1.0, -1.0), sample.sides, strict=True):
+            slope, curvature = map(float, loss.derivatives(np.float64(label), np.asarray(loss.neutral_score)))
+            groups = [side[sample.folds[side] == fold] for fold in range(sample.n_folds)]
+            sums = [_moments(basis, sample, rows, penalty, budget, curvature > 0) for rows in groups]
+            mass, first, second = (_sum_of_the_others(xp.stack(parts)) for parts in zip(*sums, strict=True))
+            share = 0.5 / xp.clip(mass, 1e-12, None)
+            hessians = hessians + curvature * share * second
+            gradients = gradients + slope * share * first
+        return cls(hessians, gradients, penalty)
+
+    def solve(self, strength: float, max_iterations: int) -> Solution:
+        xp = namespace(self.penalty)
+        systems = self.hessians + strength * self.penalty
+        coefficients = xp.linalg.solve(systems, -self.gradients)
+        misfit = xp.sum((systems @ coefficients + self.gradients) ** 2)
+        residual = float(misfit) / max(float(xp.sum(self.gradients**2)), 1e-300)
+        return Solution(coefficients[:, :, 0].T, residual < TOLERANCE, 1, residual)
+
+
+def _moments(
+    basis: Basis, sample: Sample, rows: np.ndarray, model: Array, budget: int, needs_second: bool
+) -> tuple[Array, Array, Array]:
+    """Weighted sums of 1, of the features and of their outer products, as matrices like `model`."""
+    xp = namespace(model)
+    weights = sample.survey_weights[rows]
+    first, second = xp.zeros_like(model[:, :1]), xp.zeros_like(model)
+    for block in block_slices(len(rows), 8 * (basis.size + sample.rows.width), budget):
+        features = basis.features(sample.rows[rows[block]].points(basis.view))
+        root = like(np.sqrt(weights[block, None]), model)
+        if (weights != 1).any():
+            features *= root
+        first += features.T @ root
+        if needs_second:
+            second += features.T @ features
+    return like([[weights.sum()]], model), first, second
+
+
+def _sum_of_the_others(parts: Array) -> Array:
+    return namespace(parts).sum(parts, axis=0) - parts
+
+
+@dataclass(frozen=True, repr=False)
+class WhitenedFeatures:
+    """Float32 features by block. Those within the memory budget are kept, and the rest made when needed."""
+
+    basis: Basis
+    whitening: Array
+    rows: Rows
+    slices: list[slice]
+    kept: list[Array]
+
+    @classmethod
+    def build(cls, basis: Basis, rows: Rows, budget: int) -> "WhitenedFeatures":
+        whitening = basis.whitening()
+        slices = list(block_slices(len(rows), 8 * (basis.size + rows.width), budget))
+        features = cls(basis, whitening, rows, slices, [])
+        features.kept.extend(features._make(b) for b in slices if 4 * b.stop * whitening.shape[1] <= budget)
+        return features
+
+    def _make(self, block: slice) -> Array:
+        xp = namespace(self.whitening)
+        whitened = self.basis.features(self.rows[block].points(self.basis.view)) @ self.whitening
+        return xp.astype(whitened, xp.float32)
+
+    def __iter__(self) -> Iterator[tuple[slice, Array]]:
+        for index, block in enumerate(self.slices):
+            yield block, self.kept[index] if index < len(self.kept) else self._make(block)
+
+    def times(self, coefficients: Array) -> Array:
+        xp = namespace(coefficients)
+        single = xp.astype(coefficients, xp.float32)
+        return like(xp.concat([features @ single for _, features in self]), coefficients)
+
+    def transposed_times(self, values: Array) -> Array:
+        xp = namespace(values)
+        single = xp.astype(values, xp.float32)
+        return sum(like(single[block].T @ features, values) for block, features in self).T
+
+
+@dataclass(frozen=True, repr=False)
+class SmoothProblem:
+    """LR and Exp, by Polak-Ribiere conjugate gradients.
+
+    In the eigenbasis of the centres' kernel the Hessian is close to diagonal, so its diagonal preconditions
+    every lambda, and each converges from zero in few steps: no task waits for another's warm start.
+    """
+
+    features: WhitenedFeatures
+    variances: Array  # (rank, 1)
+    loss: Loss
+    labels: Array  # (n, 1)
+    weights: Array  # (n, folds)
+
+    @classmethod
+    def build(cls, basis: Basis, loss: Loss, sample: Sample, budget: int) -> "SmoothProblem":
+        features = WhitenedFeatures.build(basis, sample.rows, budget)
+
+        def placed(values: Floats) -> Array:
+            return like(values, features.whitening)
+
+        balanced = sample.balanced_weights()
+        variances = sum(placed(like(balanced[block], part) @ (part * part)) for block, part in features)
+        return cls(
+            features,
+            variances[:, None],
+            loss,
+            placed(sample.labels[:, None]),
+            placed(sample.training_weights()),
+        )
+
+    def solve(self, strength: float, max_iterations: int) -> Solution:
+        xp = namespace(self.weights)
+        scores = xp.zeros_like(self.weights)
+        coefficients = self.variances * scores[:1]
+        direction, previous, previous_size, start = 0.0, 0.0, 1.0, None
+        for iteration in range(max_iterations + 1):
+            slopes, curvatures = self.loss.derivatives(self.labels, scores)
+            gradient = self.features.transposed_times(self.weights * slopes) + strength * coefficients
+            step = gradient / (self.variances * xp.sum(self.weights * curvatures, axis=0) + strength)
+            size = xp.clip(xp.sum(gradient * step, axis=0), 1e-300, None)
+            # Where the sides agree, the first gradient is float32 rounding error and cannot be reduced.
+            start = xp.clip(size, 1e-6 / (1 + strength), None) if start is None else start
+            residual = float(xp.max(size / start))
+            if residual < TOLERANCE or iteration == max_iterations:
+                break
+            momentum = xp.clip(xp.sum((gradient - previous) * step, axis=0) / previous_size, 0.0, None)
+            direction, previous, previous_size = momentum * direction - step, gradient, size
+            change = self.features.times(direction)
+            length = self._line_search(scores, change, strength, coefficients, direction)
+            coefficients, scores = coefficients + length * direction, scores + length * change
+        return Solution(self.features.whitening @ coefficients, residual < TOLERANCE, iteration, residual)
+
+    def _line_search(
+        self, scores: Array, change: Array, strength: float, coefficients: Array, direction: Array
+    ) -> Array:
+        """Newton steps along the line, which cost no pass over the features; bisection if one overshoots."""
+        xp = namespace(scores)
+        length = xp.zeros_like(scores[0])
+        low, high = length, length + np.inf
+        weighted, bend = self.weights * change, strength * xp.sum(direction**2, axis=0)
+        penalty_slope = strength * xp.sum(coefficients * direction, axis=0)
+        for _ in range(LINE_SEARCH_STEPS):
+            slopes, curvatures = self.loss.derivatives(self.labels, scores + length * change)
+            slope = xp.sum(weighted * slopes, axis=0) + penalty_slope + length * bend
+            move = -slope / (xp.sum(weighted * change * curvatures, axis=0) + bend + 1e-300)
+            low, high = xp.where(slope < 0, length, low), xp.where(slope > 0, length, high)
+            is_inside = (length + move >= low) & (length + move <= high)
+            length = xp.where(is_inside, length + move, (low + xp.minimum(high, low + 1e30)) / 2)
+            if bool(xp.all(xp.abs(move) <= 0.05 * xp.abs(length))):
+                break
+        return length

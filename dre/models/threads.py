@@ -1,0 +1,21 @@
+"""Work in threads, within this process's share of the cores."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from joblib import cpu_count
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def core_share() -> int:
+    """Dask gives each worker its share through OMP_NUM_THREADS."""
+    return int(os.environ.get("OMP_NUM_THREADS", "").split(",")[0] or cpu_count())
+
+
+def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    with ThreadPoolExecutor(core_share()) as pool:
+        return list(pool.map(function, items))

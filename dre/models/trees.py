@@ -1,0 +1,183 @@
+"""Boosted trees under the logistic loss; each stopping point is a model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import lightgbm
+import numpy as np
+
+from dre.models.arrays import Flags, Floats, generator
+from dre.models.family import Candidates, Family, ModelInfo
+from dre.models.losses import LOGISTIC
+from dre.models.rows import Pooled, Rows, Sample
+from dre.models.threads import thread_map
+
+STOPS = (0, 2, 4, 8, 16, 32, 48, 64, 96, 128, 160, 200, 250, 300, 400)
+MIN_ROUNDS = 32
+MIN_GAIN = 3e-4  # nats that a stretch of rounds must take off the held-out risk
+
+
+@dataclass(frozen=True)
+class Shape:
+    name: str
+    max_rounds: int
+    parameters: dict[str, float | int]
+
+
+SHAPES = (
+    # Relations among several columns.
+    Shape("deep", 300, {"num_leaves": 31, "learning_rate": 0.2, "max_bin": 255}),
+    # Detail within one or two columns: spikes, rounding and gaps.
+    Shape("fine", 400, {"num_leaves": 4, "learning_rate": 0.5, "max_bin": 2047}),
+)
+QUICK = Shape("quick", 100, {"num_leaves": 12, "learning_rate": 0.2, "max_bin": 511})
+
+
+@dataclass(frozen=True, repr=False)
+class TreeInput:
+    sample: Sample
+    matrix: Floats
+    trains: Flags  # the rows that may train
+
+
+@dataclass(frozen=True)
+class TreeFit:
+    shape: Shape
+    stops: tuple[int, ...]
+    boosters: list[lightgbm.Booster] = field(repr=False)
+    held_out: Floats = field(repr=False)
+
+
+class Trees(Family[TreeInput, Shape, TreeFit]):
+    def variants(self) -> dict[str, Shape]:
+        return {shape.name: shape for shape in SHAPES}
+
+    def prepare(self, sample: Sample) -> TreeInput:
+        trains = sample.subsample(self.settings.training_rows, generator(self.settings.seed, "training"))
+        return TreeInput(sample, tree_matrix(sample.rows), trains)
+
+    def train(self, shared: TreeInput, variant: Shape) -> TreeFit:
+        """The folds advance together and stop together, so no fold's rows choose their own stopping point."""
+        sample, folds = shared.sample, range(shared.sample.n_folds)
+
+        def start(fold: int) -> lightgbm.Booster:
+            weights = sample.balanced_weights(shared.trains & (sample.folds != fold))
+            return new_booster(
+                sample.rows, shared.matrix, sample.is_real, weights, variant, self.settings.seed
+            )
+
+        boosters = thread_map(start, folds)
+        members = [np.flatnonzero(sample.folds == fold) for fold in folds]
+        scores, path, risks = np.zeros(len(sample)), [], [np.log(2)]
+        weights, labels = sample.balanced_weights(), sample.labels
+
+        def advance(first: int, last: int, fold: int) -> None:
+            grow(boosters[fold], last - first)
+            scores[members[fold]] += _stretch(boosters[fold], shared.matrix[members[fold]], first, last)
+
+        for first, last in pairwise(STOPS):
+            thread_map(partial(advance, first, last), folds)
+            path.append(scores.astype(np.float32))
+            risks.append(weights @ LOGISTIC.value(labels, scores))
+            if last >= variant.max_rounds or (last >= MIN_ROUNDS and risks[-1] > risks[-2] - MIN_GAIN):
+                break
+        boosters = [booster.free_dataset() for booster in boosters]
+        return TreeFit(variant, STOPS[: len(path) + 1], boosters, np.column_stack(path))
+
+    def score(self, sample: Sample, fits: Sequence[TreeFit]) -> Candidates:
+        infos = tuple(
+            ModelInfo(
+                self.name,
+                f"{fit.shape.name} trees, {rounds} rounds",
+                {**fit.shape.parameters, "rounds": rounds},
+                iterations=rounds,
+            )
+            for fit in fits
+            for rounds in fit.stops[1:]
+        )
+        ensembles = [(fit.stops, fit.boosters) for fit in fits]
+        return Candidates(
+            infos, LOGISTIC, np.hstack([fit.held_out for fit in fits]), partial(_predict, ensembles)
+        )
+
+
+def tree_matrix(rows: Rows) -> Floats:
+    """Ranks, then codes with each column's rare levels pooled."""
+    return np.hstack(
+        [rows.ranks, np.minimum(rows.codes, rows.common_levels)], dtype=np.float32, casting="unsafe"
+    )
+
+
+def new_booster(
+    rows: Rows, matrix: Floats, is_real: Flags, weights: Floats, shape: Shape, seed: int
+) -> lightgbm.Booster:
+    """A booster with no trees yet, on the rows that have weight."""
+    used = weights > 0
+    n_rows = int(used.sum())
+    leaf_rows = int(np.clip(n_rows // 40, 3, 20))
+    parameters: dict[str, Any] = {
+        "objective": "binary",
+        "min_data_in_leaf": leaf_rows,
+        "min_data_per_group": leaf_rows,
+        "lambda_l2": 1.0,
+        "boost_from_average": False,
+        "feature_pre_filter": False,
+        # One thread a booster gives the same trees on any machine; the folds run side by side instead.
+        "num_threads": 1,
+        "deterministic": True,
+        "force_row_wise": True,
+        "seed": seed,
+        "verbose": -1,
+        **shape.parameters,
+    }
+    categorical = list(range(rows.ranks.shape[1], matrix.shape[1]))
+    data = lightgbm.Dataset(
+        matrix[used],
+        is_real[used],
+        weight=weights[used] * n_rows,
+        categorical_feature=categorical,
+        params=parameters,
+    )
+    return lightgbm.Booster(parameters, data)
+
+
+def quick_booster(pooled: Pooled, trains: Flags, rounds: int, seed: int) -> lightgbm.Booster:
+    """One small model with a fixed number of rounds, which looks at no row outside `trains`."""
+    part = pooled.among(trains)
+    booster = new_booster(
+        part.rows, tree_matrix(part.rows), part.is_real, part.balanced_weights(), QUICK, seed
+    )
+    grow(booster, rounds)
+    return booster
+
+
+def grow(booster: lightgbm.Booster, rounds: int) -> None:
+    booster.reset_parameter(
+        {"verbose": -1}
+    )  # each thread has its own level, and warnings go to standard output
+    for _ in range(rounds):
+        if booster.update():  # nothing left to split
+            break
+
+
+def _stretch(booster: lightgbm.Booster, matrix: Floats, first: int, last: int) -> Floats:
+    """What the rounds from `first` to `last` add to the log-ratio. Boosting ends early once nothing splits."""
+    if first >= booster.current_iteration() or not len(matrix):
+        return np.zeros(len(matrix))
+    return np.asarray(booster.predict(matrix, first, last - first, raw_score=True, num_threads=1))
+
+
+def _predict(ensembles: list[tuple[tuple[int, ...], list[lightgbm.Booster]]], rows: Rows) -> Floats:
+    matrix = tree_matrix(rows)
+
+    def path(stops: tuple[int, ...], booster: lightgbm.Booster) -> Floats:
+        return np.column_stack([_stretch(booster, matrix, *stretch) for stretch in pairwise(stops)]).cumsum(
+            axis=1
+        )
+
+    return np.hstack(
+        [np.mean(thread_map(partial(path, stops), boosters), axis=0) for stops, boosters in ensembles]
+    )
