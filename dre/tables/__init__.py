@@ -1,0 +1,1 @@
+"""Reading, typing, aligning and encoding: the only code that sees raw cells."""

@@ -1,0 +1,143 @@
+"""The one typing step: each real column with its counterpart, read alike and given a kind."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+import pyarrow.compute as pc
+
+from dre.errors import InputError
+from dre.settings import Kind, Settings
+from dre.tables.align import match_columns
+from dre.tables.cells import Cells
+from dre.tables.dates import dates_from_numbers
+from dre.tables.declarations import Declaration, declarations
+from dre.tables.kinds import Decision, decide, is_unnamed
+from dre.tables.raw import RawTable
+from dre.tables.reading import MISSING_WORDS, TableReader, has_word
+
+Role = Literal["compared", "left out", "excluded", "weight", "absent", "extra"]
+
+
+@dataclass(frozen=True)
+class Column:
+    """What was decided about a column, and why."""
+
+    name: str
+    kind: Kind
+    role: Role
+    reason: str
+
+
+@dataclass(frozen=True, repr=False)
+class ColumnPair:
+    column: Column
+    real: Cells | None
+    synthetic: Cells | None
+    declaration: Declaration = field(default_factory=Declaration)
+    kept_words: frozenset[str] = frozenset()
+
+
+def pair_columns(real: RawTable, synthetic: RawTable, settings: Settings) -> Iterator[ColumnPair]:
+    """One column at a time, so that only one is ever held in its wide form."""
+    counterparts = match_columns(real.names, real.has_names, synthetic)
+    if all(map(is_unnamed, counterparts)):
+        raise InputError(
+            f"{real.label} and t{synthetic.label[1:]} have no shared columns. "
+            "Check that these are the right files and that each starts with a row of column names."
+        )
+    readers = TableReader(real, settings), TableReader(synthetic, settings)
+    for name, declared in declarations(real.names, synthetic.names, settings).items():
+        if declared.is_excluded and not declared.is_weight:
+            column = Column(
+                name, declared.kind or _stored_kind(readers[0], name), "excluded", "you excluded it"
+            )
+            yield ColumnPair(column, None, None)
+        else:
+            yield _read_pair(readers, name, counterparts.get(name), declared)
+    for name in synthetic.names:
+        if name not in counterparts.values():
+            column = Column(name, _stored_kind(readers[1], name), "extra", "only the release has it")
+            yield ColumnPair(column, None, None)
+
+
+def _stored_kind(reader: TableReader, name: str) -> Kind:
+    """The kind of a column that is not compared, and so is never worth an error."""
+    cells = reader.stored(name)
+    with suppress(InputError):
+        cells = reader.read(name, cells, Declaration())
+    return decide(name, cells, None).kind
+
+
+def _read_pair(
+    readers: tuple[TableReader, TableReader], name: str, counterpart: str | None, declared: Declaration
+) -> ColumnPair:
+    sources = [(readers[0], name)] + ([(readers[1], counterpart)] if counterpart is not None else [])
+    stored = [reader.stored(own_name) for reader, own_name in sources]
+    kept_words = _words_that_are_levels(stored) - {code.lower() for code in declared.missing_codes}
+
+    def read(side: int, cells: Cells) -> Cells:
+        return sources[side][0].read(sources[side][1], cells, declared, kept_words)
+
+    sides = [read(side, cells) for side, cells in enumerate(stored)]
+    if len(sides) == 2:
+        for side, (reader, own_name) in enumerate(sources):
+            other = sides[1 - side]
+            if (labels := reader.table.value_labels.get(own_name)) and _uses_labels(other, labels.values()):
+                sides[side] = read(side, stored[side].with_value_labels(labels))
+        for side, (reader, own_name) in enumerate(sources):
+            sides[side] = read_like(sides[side], sides[1 - side], f"{reader.table.label}, column {own_name},")
+    real, synthetic = sides[0], sides[1] if len(sides) == 2 else None
+    decision = decide(name, real, synthetic)
+    if declared.kind:
+        _check_declared(declared.kind, real, f"{readers[0].table.label} has a column, {name}, that")
+        decision = Decision(declared.kind, "you declared it")
+    role: Role = "left out" if decision.kind in ("key", "text") else "compared"
+    if declared.is_weight:
+        role, decision = "weight", Decision("numeric", "it holds the survey weights")
+    elif synthetic is None and not is_unnamed(name):
+        role, decision = "absent", replace(decision, reason="the release lacks it")
+    return ColumnPair(
+        Column(name, decision.kind, role, decision.reason), real, synthetic, declared, kept_words
+    )
+
+
+def _words_that_are_levels(stored: list[Cells]) -> frozenset[str]:
+    """NA is a level, such as Namibia, where both tables set it apart from empty cells."""
+    if len(stored) < 2 or not all(cells.is_missing.any() for cells in stored):
+        return frozenset()
+    words = [cells.vocabulary.filter(has_word(cells, MISSING_WORDS)) for cells in stored]
+    return frozenset(pc.utf8_lower(words[0]).to_pylist()) & frozenset(pc.utf8_lower(words[1]).to_pylist())
+
+
+def _uses_labels(cells: Cells, labels: Iterable[str]) -> bool:
+    return cells.meaning == "boolean" or bool(
+        has_word(cells, [label.strip().lower() for label in labels]).any()
+    )
+
+
+def read_like(cells: Cells, other: Cells, subject: str) -> Cells:
+    """Settle what one table leaves open by what the other holds."""
+    if other.meaning == "date" and cells.meaning == "numeric" and len(cells.number_counts[0]):
+        known = other.number_counts[0]
+        seconds = dates_from_numbers(cells.numbers, known[0], known[-1]) if len(known) else cells.numbers
+        if seconds is None:
+            raise InputError(f"{subject} holds numbers where the other table has dates. Save both as dates.")
+        return replace(cells, numbers=seconds, meaning="date")
+    if other.meaning == "boolean" and cells.meaning == "numeric":
+        is_true, is_false = (
+            has_word(cells, ("true", "yes", "t", "y")),
+            has_word(cells, ("false", "no", "f", "n")),
+        )
+        cells = cells.without_labels(is_true | is_false, is_true * 1.0)
+        return replace(cells, meaning="boolean") if np.isin(cells.number_counts[0], (0, 1)).all() else cells
+    return cells
+
+
+def _check_declared(kind: Kind, real: Cells, subject: str) -> None:
+    has_labels_only = len(real.vocabulary) and not len(real.number_counts[0])
+    if kind in ("numeric", "date") and has_labels_only:
+        remedy = "Give its format with --date-format" if kind == "date" else "Declare it categorical"
+        raise InputError(f"{subject} is declared {kind} and has no such value. {remedy}.")

@@ -1,0 +1,132 @@
+"""From two raw tables to arrays, with all that a report needs to know of their cells."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dre.errors import InputError
+from dre.models.arrays import Floats, Ints
+from dre.models.rows import Pooled, Rows
+from dre.settings import Settings
+from dre.tables.align import match_names
+from dre.tables.bins import Binned, bin_column
+from dre.tables.cells import Cells, stored_cells
+from dre.tables.columns import Column, pair_columns
+from dre.tables.encoder import Encoder, as_kind, fit_codec
+from dre.tables.limits import MAX_COPIES, MIN_ROWS
+from dre.tables.profiles import Profile, Repeats, count_repeats, profile
+from dre.tables.raw import RawTable
+
+
+@dataclass(frozen=True, repr=False)
+class Encoded:
+    pooled: Pooled
+    encoder: Encoder
+    columns: tuple[Column, ...]
+    bins: dict[str, Binned]  # of the compared columns
+    profiles: dict[str, Profile]  # of the compared columns
+    repeats: dict[str, Repeats]  # of the keys and texts
+    copies: Ints  # the copy, from 0, that each synthetic row belongs to
+
+    def compared(self, name: str, setting: str) -> str:
+        """The compared column that a setting names."""
+        if (found := match_names([name], list(self.bins)).get(name)) is None:
+            raise InputError(f"The setting {setting} names {name!r}, which is not a compared column.")
+        return found
+
+    def rows_without(self, names: set[str]) -> Rows:
+        numeric, coded = (
+            np.array([owner not in names for owner in owners], bool) for owners in self.encoder.owners
+        )
+        return self.pooled.rows.with_columns(numeric, coded)
+
+
+def encode_tables(real: RawTable, synthetic: RawTable, settings: Settings, describe: bool = True) -> Encoded:
+    """With `describe` off, bins, profiles and repeats stay empty: a model alone needs none."""
+    for table in (real, synthetic):
+        if len(table) < MIN_ROWS:
+            raise InputError(
+                f"{table.label} has too few rows to fit a model. At least {MIN_ROWS} are needed."
+            )
+    if real.copy_sizes:
+        raise InputError(
+            f"{real.label} is a folder, but not one of Parquet files. Give the path of one table."
+        )
+    synthetic, copies = _split_off_copies(synthetic, settings)
+    weights = np.ones(len(real) + len(synthetic))
+    columns, codecs, parts, bins, profiles, repeats = [], [], [], {}, {}, {}
+    for pair in pair_columns(real, synthetic, settings):
+        column, name = pair.column, pair.column.name
+        columns.append(column)
+        if column.role == "weight":
+            weights = np.concatenate(
+                [_weights(pair.real, real, name), _weights(pair.synthetic, synthetic, name)]
+            )
+        if pair.real is None or pair.synthetic is None:
+            continue
+        if (
+            describe
+            and column.role == "left out"
+            and (found := count_repeats(name, pair.real, pair.synthetic))
+        ):
+            repeats[name] = found
+        if column.role == "compared":
+            sides = as_kind(pair.real, column), as_kind(pair.synthetic, column)
+            codec = fit_codec(pair, pair.real, sides)
+            codecs.append(codec)
+            parts.append(codec.encode(sides))
+            if describe:
+                bins[name] = bin_column(*sides, column.kind, codec.scale, codec.levels)
+                profiles[name] = profile(*sides, codec.scale)
+    if not codecs:
+        raise InputError(
+            f"{real.label} has no column left to compare: all are keys, free text, excluded or absent from "
+            "the release. Declare a column's kind with --types COLUMN=KIND."
+        )
+    encoder = Encoder(tuple(codecs), tuple(real.names), real.has_names)
+    pooled = Pooled(encoder.assemble(parts, len(weights)), len(real), weights)
+    encoded = Encoded(pooled, encoder, tuple(columns), bins, profiles, repeats, copies)
+    for setting in ("by", "target") if describe else ():
+        if (name := getattr(settings, setting)) is not None:
+            encoded.compared(name, setting)
+    return encoded
+
+
+def _split_off_copies(synthetic: RawTable, settings: Settings) -> tuple[RawTable, Ints]:
+    sizes = synthetic.copy_sizes or (len(synthetic),)
+    copies = np.repeat(np.arange(len(sizes)), sizes)
+    if settings.copies is not None:
+        name = match_names([settings.copies], synthetic.names).get(settings.copies)
+        if name is not None:
+            labels = stored_cells(synthetic.cells.column(name)).all_labels().labels
+            _, firsts, copies = np.unique(labels, return_index=True, return_inverse=True)
+            copies = np.argsort(np.argsort(firsts))[copies]  # in order of appearance
+            synthetic = replace(synthetic, cells=synthetic.cells.drop_columns([name]))
+        elif settings.copies != "files":
+            raise InputError(
+                f"The setting copies names {settings.copies!r}, which is no column of the release."
+            )
+    if copies.max() >= MAX_COPIES or np.bincount(copies).min() < MIN_ROWS:
+        raise InputError(
+            f"{synthetic.label} has more than {MAX_COPIES} copies, or one with fewer than {MIN_ROWS} rows. "
+            "Check which files or column number the copies."
+        )
+    return synthetic, copies
+
+
+def _weights(cells: Cells | None, table: RawTable, name: str) -> Floats:
+    """A release without the weight column stands for the population as it is."""
+    if cells is None:
+        return np.ones(len(table))
+    if (bad := ~(cells.numbers >= 0)).any():
+        raise InputError(
+            f"{table.label} has a weight in column {name} that is missing, negative or no number, "
+            f"first in data row {np.argmax(bad) + 1}. Mend or remove such rows."
+        )
+    weights = cells.numbers / (cells.numbers.max() or 1)
+    if weights.sum() ** 2 < MIN_ROWS * max(weights @ weights, 1):
+        raise InputError(
+            f"{table.label} has weights in column {name} that leave fewer than {MIN_ROWS} effective rows. "
+            "Check that it is the weight column."
+        )
+    return weights / weights.mean()

@@ -1,0 +1,102 @@
+"""A reader for each file format. Each imports its library when it is first used."""
+
+import io
+import zipfile
+from collections.abc import Callable
+from functools import partial
+
+import pandas as pd
+import pyarrow as pa
+
+from dre.settings import Settings
+from dre.tables import grids, limits
+from dre.tables.delimited import decode, read_delimited
+from dre.tables.frames import from_pandas, without_pandas_index
+from dre.tables.raw import RawTable, UnreadableError
+
+Reader = Callable[[bytes, Settings], RawTable]
+
+
+def read_parquet(data: bytes, settings: Settings) -> RawTable:
+    import pyarrow.parquet as parquet
+
+    file = parquet.ParquetFile(pa.BufferReader(data))
+    groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
+    limits.check_shape(file.metadata.num_rows, len(file.schema_arrow))
+    limits.check_size(sum(group.total_byte_size for group in groups), limits.MAX_PARQUET_BYTES)
+    # As dictionaries, repeated text takes no more room in memory than it does in the file.
+    texts = [field.name for field in file.schema_arrow if field.type in (pa.string(), pa.large_string())]
+    table = parquet.ParquetFile(pa.BufferReader(data), read_dictionary=texts).read()
+    return RawTable(without_pandas_index(table))
+
+
+def read_json_lines(data: bytes, settings: Settings) -> RawTable:
+    frame = pd.read_json(
+        io.StringIO(decode(data)),
+        lines=True,
+        dtype=False,
+        convert_dates=False,
+        convert_axes=False,
+        precise_float=True,
+    )
+    return RawTable(from_pandas(frame))
+
+
+def read_workbook(data: bytes, settings: Settings) -> RawTable:
+    from python_calamine import CalamineWorkbook
+
+    if zipfile.is_zipfile(io.BytesIO(data)):
+        members = zipfile.ZipFile(io.BytesIO(data)).infolist()
+        limits.check_size(sum(member.file_size for member in members), limits.MAX_TEXT_BYTES)
+    workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    names = [settings.sheet] if settings.sheet in workbook.sheet_names else workbook.sheet_names
+    sheets = sorted(map(workbook.get_sheet_by_name, map(str, names)), key=lambda sheet: -sheet.height)
+    if len(sheets) > 1 and sheets[1].height > limits.MIN_ROWS:
+        raise UnreadableError(f"has several tables. Choose one of {', '.join(map(str, names))} with --sheet.")
+    limits.check_shape(sheets[0].height, sheets[0].width)
+    rows = [[_spell(cell) for cell in row] for row in sheets[0].to_python()]
+    position = grids.find_header(rows[: grids.PREVIEW_ROWS])
+    header, body = rows[position], rows[position + 1 :]
+    columns = [pa.array([row[index] for row in body], pa.string()) for index in range(len(header))]
+    return RawTable(grids.tidy(pa.table(columns, names=header), header))
+
+
+def _spell(cell: object) -> str:
+    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+
+
+def _read_statistical(function: str, data: bytes, settings: Settings) -> RawTable:
+    import pyreadstat
+
+    read = getattr(pyreadstat, function)
+    _, description = read(io.BytesIO(data), metadataonly=True)
+    limits.check_shape(description.number_rows or 0, description.number_columns)
+    frame, description = read(io.BytesIO(data))
+    return RawTable(from_pandas(frame), value_labels=description.variable_value_labels)
+
+
+def _read_zipped(data: bytes, settings: Settings) -> RawTable:
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    members = [m for m in archive.infolist() if not m.is_dir() and not m.filename.startswith("__MACOSX/")]
+    if len(members) != 1 or reader_for(members[0].filename) is _read_zipped:
+        raise UnreadableError("is an archive that does not hold exactly one table. Unpack it first.")
+    limits.check_size(members[0].file_size, limits.MAX_TEXT_BYTES)
+    return reader_for(members[0].filename)(archive.read(members[0]), settings)
+
+
+READERS: dict[str, Reader] = {
+    **dict.fromkeys(["csv", "tsv", "tab", "txt"], read_delimited),
+    **dict.fromkeys(["parquet", "pq"], read_parquet),
+    **dict.fromkeys(["jsonl", "ndjson"], read_json_lines),
+    **dict.fromkeys(["xlsx", "xlsm", "xlsb", "xls", "ods"], read_workbook),
+    **dict.fromkeys(["sav", "zsav"], partial(_read_statistical, "read_sav")),
+    "dta": partial(_read_statistical, "read_dta"),
+    "sas7bdat": partial(_read_statistical, "read_sas7bdat"),
+    "xpt": partial(_read_statistical, "read_xport"),
+    "zip": _read_zipped,
+}
+
+
+def reader_for(name: str) -> Reader:
+    """By the last suffix of a name without its compression suffix; text unless it says otherwise."""
+    return READERS.get(name.rpartition(".")[2].lower(), read_delimited)

@@ -1,0 +1,57 @@
+"""Tables in memory: pandas, Polars, Arrow and arrays."""
+
+import hashlib
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from dre.tables import limits
+from dre.tables.raw import RawTable, UnreadableError
+
+
+def read_in_memory(source: Any) -> RawTable:
+    if isinstance(source, pd.Series):
+        source = source.to_frame() if source.name is not None else source.to_numpy()
+    if isinstance(source, pd.DataFrame):
+        table = RawTable(from_pandas(source))
+    elif hasattr(source, "__arrow_c_stream__"):
+        table = RawTable(without_pandas_index(pa.table(source)))
+    else:
+        array = np.asarray(source)
+        if array.ndim not in (1, 2):
+            raise UnreadableError("is not a table. Pass a path, a data frame or an array of rows by columns.")
+        table = RawTable(from_pandas(pd.DataFrame(array)), has_names=False)
+    return replace(table, digest=_digest(table.cells))
+
+
+def from_pandas(frame: pd.DataFrame) -> pa.Table:
+    limits.check_shape(*frame.shape)
+    return pa.table([_to_arrow(column) for _, column in frame.items()], names=list(map(str, frame.columns)))
+
+
+def without_pandas_index(table: pa.Table) -> pa.Table:
+    index = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    return table.drop_columns([name for name in index if name in table.column_names])
+
+
+def _to_arrow(column: pd.Series) -> pa.Array:
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.to_timestamp()
+    try:
+        return pa.array(column, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError):  # mixed types are read as they would be from text
+        return pa.array(column.astype(object).map(str, na_action="ignore"), pa.string(), from_pandas=True)
+
+
+def _digest(table: pa.Table) -> str:
+    digest = hashlib.sha256()
+    for index in range(table.num_columns):
+        column = table.select([index]).combine_chunks()
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_stream(sink, column.schema) as writer:
+            writer.write_table(column)
+        digest.update(sink.getvalue())
+    return digest.hexdigest()

@@ -1,0 +1,144 @@
+"""Opening a table, wherever it is and however it was stored."""
+
+import hashlib
+import os
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import PurePosixPath
+from typing import Any, TypeVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from fsspec import AbstractFileSystem
+from fsspec.core import url_to_fs
+
+from dre.errors import InputError
+from dre.names import COMPRESSIONS
+from dre.settings import Settings
+from dre.tables import limits
+from dre.tables.folders import join_folder
+from dre.tables.formats import read_parquet, reader_for
+from dre.tables.frames import read_in_memory
+from dre.tables.raw import RawTable, UnreadableError
+
+Source = Any  # a path or URL, a pandas, Polars or Arrow table, or an array
+Result = TypeVar("Result")
+
+
+def read_table(source: Source, role: str, settings: Settings) -> RawTable:
+    """Read a table that messages will call "the `role` table"."""
+    label = _label(source, role)
+
+    def read() -> RawTable:
+        is_path = isinstance(source, str | os.PathLike)
+        table = _read_path(os.fspath(source), settings) if is_path else read_in_memory(source)
+        return replace(table, cells=_checked(table.cells), label=label)
+
+    return _explained(read, label)
+
+
+def file_digest(path: str, role: str) -> str:
+    """The digest that `read_table` gives this path, without parsing anything."""
+
+    def read() -> str:
+        files, root, names = _list_files(path)
+        return _digest(files, root, names)
+
+    return _explained(read, _label(path, role))
+
+
+def _label(source: Source, role: str) -> str:
+    if not isinstance(source, str | os.PathLike):
+        return f"The {role} table"
+    path = os.fspath(source)
+    return f"The {role} table ({PurePosixPath(path.partition('?')[0]).name if '://' in path else path})"
+
+
+def _explained(read: Callable[[], Result], label: str) -> Result:
+    """A library's exception may quote cells, so ours is raised outside the handler and holds no trace of it."""
+    try:
+        return read()
+    except UnreadableError as error:
+        cause = str(error)
+    except FileNotFoundError:
+        cause = "does not exist. Check the path."
+    except PermissionError:
+        cause = "may not be read by this user. Check its permissions."
+    except MemoryError:
+        cause = "does not fit in memory. Evaluate a random sample."
+    except Exception as error:
+        cause = (
+            f"cannot be read ({type(error).__name__}): it is truncated, damaged or not in the format "
+            "that its suffix says. Save it again."
+        )
+    raise InputError(f"{label} {cause}")
+
+
+def _list_files(path: str) -> tuple[AbstractFileSystem, str, list[str]]:
+    """The file itself, or the files of a folder in natural order."""
+    files, root = url_to_fs(path)
+    if not files.isdir(root):
+        return files, root, [root]
+    parts = [
+        name
+        for name in sorted(files.find(root), key=lambda name: (len(name), name))  # part.2 before part.10
+        if not any(step.startswith((".", "_", "~$")) for step in PurePosixPath(name).relative_to(root).parts)
+    ]
+    if not parts:
+        raise UnreadableError("is an empty folder. Give the path of a table.")
+    return files, root, parts
+
+
+def _digest(files: AbstractFileSystem, root: str, names: list[str]) -> str:
+    digest = hashlib.sha256()
+    for name in names:
+        digest.update(name.removeprefix(root).encode())
+        with files.open(name) as stream:
+            hashlib.file_digest(stream, lambda: digest)
+    return digest.hexdigest()
+
+
+def _read_path(path: str, settings: Settings) -> RawTable:
+    files, root, names = _list_files(path)
+    digest = _digest(files, root, names)  # first, so that a file which changes meanwhile counts as new
+    parts = {name.removeprefix(root): _read_file(files, name, settings) for name in names}
+    if names == [root]:
+        table = parts[""]
+    else:
+        are_copies = settings.copies == "files" or any(reader_for(name) is not read_parquet for name in names)
+        table = join_folder(parts, are_copies)
+    return replace(table, file_name=PurePosixPath(root).name, digest=digest)
+
+
+def _read_file(files: AbstractFileSystem, name: str, settings: Settings) -> RawTable:
+    stem, _, suffix = name.rpartition(".")
+    compression = COMPRESSIONS.get(suffix.lower())
+    reader = reader_for(stem if compression else name)
+    limit = limits.MAX_PARQUET_BYTES if reader is read_parquet else limits.MAX_TEXT_BYTES
+    size = files.size(name)
+    if not size:
+        raise UnreadableError("is empty. Check that it was written completely.")
+    if compression:
+        with files.open(name, compression=compression) as stream:
+            size = stream.seek(limit + 1)  # decompresses without keeping anything
+    limits.check_size(size, limit)
+    with files.open(name, compression=compression) as stream:
+        return reader(stream.read(), settings)
+
+
+def _checked(table: pa.Table) -> pa.Table:
+    limits.check_shape(table.num_rows, table.num_columns)
+    names = [name.strip() or f"Unnamed: {index}" for index, name in enumerate(table.column_names)]
+    if not names:
+        raise UnreadableError("is empty. Check that it was written completely.")
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        places = [str(index + 1) for index, name in enumerate(names) if name == repeated[0]]
+        raise UnreadableError(f"has duplicate column names, in columns {' and '.join(places)}. Rename one.")
+    for index, column in enumerate(table.columns):
+        for chunk in column.chunks:
+            texts = chunk.dictionary if pa.types.is_dictionary(chunk.type) else chunk
+            is_text = texts.type in (pa.string(), pa.large_string())
+            if is_text and (pc.max(pc.binary_length(texts)).as_py() or 0) > limits.MAX_CELL_BYTES:
+                raise UnreadableError(f"{limits.LONG_CELL} in column {index + 1}. Remove that column.")
+    return table.rename_columns(names)
