@@ -1,0 +1,77 @@
+"""One verdict, with its reasons in sentences."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from dre.disclosure import percent
+from dre.measures.copying import Copying
+from dre.measures.divergences import Utility
+from dre.measures.findings import Finding
+from dre.measures.record import Record
+from dre.settings import Settings
+
+Status = Literal["pass", "fail", "inconclusive"]
+
+
+class Verdict(Record):
+    status: Status
+    reasons: list[str]
+
+
+def verdict(
+    utility: Utility,
+    copying: Copying,
+    findings: Sequence[Finding],
+    copies: Sequence[Utility],
+    effective_rows: float,
+    settings: Settings,
+) -> Verdict:
+    """The p-value plays no part: with millions of rows it is tiny for differences that do not matter."""
+    needed = settings.min_score
+    scores = {"The score": utility} | {f"The score of copy {n}": copy for n, copy in enumerate(copies, 1)}
+    failures = [
+        f"{name} is {_spell(each)}, below the {needed:g} required."
+        for name, each in scores.items()
+        if each.interval[1] < needed
+    ]
+    failures += _copying_failures(copying, settings)
+    failures += [finding.description for finding in findings if finding.severe]
+    if failures:
+        return Verdict(status="fail", reasons=failures)
+    doubts = [
+        f"{name} is {_spell(each)}, which may be above or below {needed:g}."
+        for name, each in scores.items()
+        if each.interval[0] <= needed
+    ]
+    if effective_rows < settings.min_rows:
+        doubts.append(
+            f"The smaller table has {effective_rows:,.0f} effective rows, and a fault can go unseen in fewer than "
+            f"{settings.min_rows:,}."
+        )
+    if doubts:
+        return Verdict(status="inconclusive", reasons=doubts)
+    about_copying = (
+        f"Copying was not measured. {copying.reason}" if copying.reason else "Copying is not flagged."
+    )
+    return Verdict(
+        status="pass",
+        reasons=[f"The score is {_spell(utility)}, above the {needed:g} required.", about_copying],
+    )
+
+
+def _spell(utility: Utility) -> str:
+    return "{:.3f} (95% interval {:.3f} to {:.3f})".format(utility.score, *utility.interval)
+
+
+def _copying_failures(copying: Copying, settings: Settings) -> list[str]:
+    failures = [
+        f"The release copies real values of {found.column} verbatim, in {percent(found.share)} of its rows."
+        for found in copying.repeated_values
+        if found.flagged
+    ]
+    if copying.share and copying.interval and copying.interval[0] > settings.max_copy_share:
+        failures.insert(
+            0,
+            f"Copying is flagged: an estimated {percent(copying.share)} of the synthetic rows copy or nearly copy a real row.",
+        )
+    return failures
