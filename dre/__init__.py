@@ -1,0 +1,48 @@
+"""Decides whether a synthetic data release can stand in for the real table."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from dre.version import __version__
+
+if TYPE_CHECKING:
+    from dre.errors import ConvergenceWarning, DreError, InputError
+    from dre.estimator import DensityRatio
+    from dre.evaluation import compare, evaluate, two_sample_test
+    from dre.reports.schema import Report
+    from dre.reports.store import Store
+    from dre.settings import Settings
+
+__all__ = [
+    "ConvergenceWarning",
+    "DensityRatio",
+    "DreError",
+    "InputError",
+    "Report",
+    "Settings",
+    "Store",
+    "__version__",
+    "compare",
+    "evaluate",
+    "two_sample_test",
+]
+
+# Imported on first use, so that the command starts without the numerical libraries.
+_HOMES = {
+    **dict.fromkeys(["ConvergenceWarning", "DreError", "InputError"], "errors"),
+    **dict.fromkeys(["compare", "evaluate", "two_sample_test"], "evaluation"),
+    "DensityRatio": "estimator",
+    "Report": "reports.schema",
+    "Settings": "settings",
+    "Store": "reports.store",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'dre' has no attribute {name!r}")
+    return getattr(import_module(f"dre.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

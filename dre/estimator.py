@@ -1,0 +1,82 @@
+"""The density ratio as a scikit-learn estimator."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from dre.models.arrays import Floats
+from dre.models.folds import split_into_folds
+from dre.models.portfolio import fit_portfolio
+from dre.settings import Settings
+from dre.tables.encoded import encode_tables
+from dre.tables.sources import Source, read_table
+
+
+class DensityRatio(BaseEstimator):
+    """Estimates p_real / p_synthetic by aggregating one model for each hyperparameter setting.
+
+    Parameters
+    ----------
+    models : "default" (kernels and trees), "kernel" (the paper's one bandwidth), or a list of families.
+    loss : of the kernel models: "kulsif", "exp", "lr" or "sq".
+    combine : "aggregate", "select" or "average".
+    nonnegative, centres, folds, seed : as in `Settings`.
+    options : any other `Settings`, such as ``{"types": {"zip": "categorical"}}``.
+
+    Attributes
+    ----------
+    models_ : each model's settings, convergence, held-out risk and weight.
+    held_out_log_ratios_ : of the real rows, then of the synthetic ones. Use these, not `log_ratio`, for the
+        rows that the model was fitted on.
+    clipped_share_ : of those, outside the range of the link.
+    columns_ : what was decided about each column.
+    """
+
+    def __init__(
+        self,
+        models: str | Sequence[str] = "default",
+        loss: str = "sq",
+        combine: str = "aggregate",
+        *,
+        nonnegative: bool = True,
+        centres: int | None = None,
+        folds: int = 5,
+        seed: int = 0,
+        options: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.models = models
+        self.loss = loss
+        self.combine = combine
+        self.nonnegative = nonnegative
+        self.centres = centres
+        self.folds = folds
+        self.seed = seed
+        self.options = options
+
+    def fit(self, real: Source, synthetic: Source) -> Self:
+        parameters = self.get_params(deep=False)
+        options = parameters.pop("options") or {}
+        settings = Settings.checked({**parameters, **options})
+        tables = read_table(real, "real", settings), read_table(synthetic, "synthetic", settings)
+        encoded = encode_tables(*tables, settings, describe=False)
+        sample = split_into_folds(encoded.pooled, settings)
+        self.aggregate_ = fit_portfolio(sample, settings)
+        self.settings_, self.encoder_, self.columns_ = settings, encoded.encoder, encoded.columns
+        self.models_ = self.aggregate_.members
+        self.held_out_log_ratios_ = self.aggregate_.held_out_log_ratios
+        self.clipped_share_ = self.aggregate_.clipped_share
+        self.n_features_in_ = len(encoded.encoder.real_names)
+        return self
+
+    def log_ratio(self, rows: Source) -> Floats:
+        """log(p_real / p_synthetic), one finite value for each row."""
+        check_is_fitted(self)
+        table = read_table(rows, "scored", self.settings_)
+        return self.aggregate_.log_ratio(self.encoder_.transform(table, self.settings_))
+
+    def ratio(self, rows: Source) -> Floats:
+        """p_real / p_synthetic, one finite and positive value for each row."""
+        return np.exp(self.log_ratio(rows))

@@ -1,0 +1,140 @@
+"""The direct path: every stage in this process."""
+
+import os
+import time
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, ParamSpec, TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from dre import stages
+from dre.errors import InputError
+from dre.measures import two_sample
+from dre.models.portfolio import Aggregate, families, fit_family
+from dre.models.threads import core_share
+from dre.reports.history import Standing, ranking
+from dre.reports.schema import Report
+from dre.settings import Settings
+from dre.tables.declarations import with_sdv_metadata
+from dre.tables.encoded import encode_tables
+from dre.tables.raw import RawTable
+from dre.tables.sources import Source
+
+Progress = Callable[[str], None]
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+def evaluate(
+    real: Source,
+    synthetic: Source,
+    *,
+    holdout: Source | None = None,
+    settings: Settings | None = None,
+    metadata: str | os.PathLike[str] | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Report:
+    """Judge a synthetic table against the real one. Any field of `Settings` may be given as a keyword.
+
+    A table is a path or URL, a pandas, Polars or Arrow table, or an array. `holdout` is real data that the
+    synthesizer never saw, `metadata` an SDV metadata file, and `progress` is told of each stage as it starts.
+    """
+    run = _Run(_settings(settings, metadata, options), progress)
+    return run.report(run.ingest(real, "real"), synthetic, holdout)
+
+
+def compare(
+    real: Source,
+    candidates: Mapping[str, Source] | Sequence[Source],
+    *,
+    settings: Settings | None = None,
+    metadata: str | os.PathLike[str] | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> list[Standing]:
+    """Rank releases of one real table, the best first."""
+    if not isinstance(candidates, Mapping):
+        candidates = {
+            os.fspath(source) if isinstance(source, str | os.PathLike) else str(place): source
+            for place, source in enumerate(candidates)
+        }
+    if not candidates:
+        raise InputError("There is no candidate to compare. Give at least one release.")
+    run = _Run(_settings(settings, metadata, options), progress)
+    table = run.ingest(real, "real")
+    return ranking({name: run.report(table, source, None) for name, source in candidates.items()})
+
+
+def two_sample_test(
+    real: Source, synthetic: Source, *, settings: Settings | None = None, **options: Any
+) -> two_sample.TwoSampleTest:
+    """The report's test of "both tables have one distribution", alone."""
+    run = _Run(_settings(settings, None, options), None)
+    encoded = encode_tables(
+        run.ingest(real, "real"), run.ingest(synthetic, "synthetic"), run.settings, describe=False
+    )
+    return two_sample.two_sample_test(encoded.pooled, run.settings)
+
+
+def _settings(
+    base: Settings | None, metadata: str | os.PathLike[str] | None, options: Mapping[str, Any]
+) -> Settings:
+    settings = Settings.checked({**(base.model_dump() if base else {}), **options})
+    return settings if metadata is None else with_sdv_metadata(settings, os.fspath(metadata))
+
+
+class _Run:
+    def __init__(self, settings: Settings, progress: Progress | None) -> None:
+        self.settings, self.progress = settings, progress
+        self.spans: list[tuple[str, float]] = []
+
+    def timed(
+        self, name: str, stage: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Result:
+        if self.progress:
+            self.progress(name)
+        start = time.perf_counter()
+        result = stage(*args, **kwargs)
+        self.spans.append((name, time.perf_counter() - start))
+        return result
+
+    def ingest(self, source: Source, role: str) -> RawTable:
+        return self.timed("ingest", stages.ingest, source, role, self.settings)
+
+    def report(self, real: RawTable, synthetic: Source, holdout: Source | None) -> Report:
+        comparison = self.timed(
+            "encode", stages.encode, real, self.ingest(synthetic, "synthetic"), self.settings
+        )
+        reference = None
+        if holdout is not None:
+            held = self.timed(
+                "encode", stages.encode_holdout, real, self.ingest(holdout, "holdout"), self.settings
+            )
+            reference = self.measure(held)[1]
+        fitted, measured = self.measure(comparison)
+        parts = (stages.one_copy(comparison, index) for index in range(comparison.n_copies))
+        copies = (
+            [stages.score_copy(part, self.fit(part)) for part in parts] if comparison.n_copies > 1 else []
+        )
+        report = self.timed("report", stages.report, comparison, fitted, measured, reference, copies)
+        return report.with_provenance(timings=stages.timings(self.spans))
+
+    def measure(self, comparison: stages.Comparison) -> tuple[Aggregate, stages.Measured]:
+        """The stages run side by side: trees leave BLAS idle, and five folds do not fill an even number of cores."""
+        with threadpool_limits(max(1, core_share() // 2), "blas"), ThreadPoolExecutor(1) as pool:
+            test = pool.submit(self.timed, "test", stages.run_test, comparison)
+            copied = pool.submit(self.timed, "copying", stages.check_copying, comparison)
+            fitted = self.fit(comparison)
+        return fitted, self.timed(
+            "measure", stages.measure, comparison, fitted, test.result(), copied.result()
+        )
+
+    def fit(self, comparison: stages.Comparison) -> Aggregate:
+        with ThreadPoolExecutor(2) as pool:
+            fits = [
+                pool.submit(self.timed, each.name, fit_family, each, comparison.sample)
+                for each in families(self.settings)
+            ]
+        return self.timed("aggregate", stages.combine, comparison, [fit.result() for fit in fits])

@@ -1,0 +1,1 @@
+"""The typed report, its pages and the store."""

@@ -1,0 +1,103 @@
+"""Writes that appear whole or not at all, on a local disk or an object store."""
+
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from fsspec import AbstractFileSystem
+from fsspec.core import url_to_fs
+from fsspec.implementations.local import LocalFileSystem
+
+STALE_SECONDS = 3_600
+
+
+class Storage:
+    """An object store, where each object appears whole and can be written on condition that it is new."""
+
+    def __init__(self, files: AbstractFileSystem, root: str) -> None:
+        self.files, self.root = files, root.rstrip("/")
+
+    def locate(self, path: str) -> str:
+        return self.files.unstrip_protocol(f"{self.root}/{path}")
+
+    def read(self, path: str) -> bytes | None:
+        try:
+            return self.files.cat_file(f"{self.root}/{path}")
+        except FileNotFoundError:
+            return None
+
+    def files_under(self, folder: str) -> list[str]:
+        """Paths relative to the folder. Names are never taken for patterns."""
+        self.files.invalidate_cache()
+        prefix = f"{self.root}/{folder}/"
+        return [path.removeprefix(prefix) for path in self.files.find(prefix.rstrip("/"))]
+
+    def create(self, path: str, content: bytes) -> None:
+        """Write a file unless it exists."""
+        with suppress(FileExistsError):
+            self.files.pipe_file(f"{self.root}/{path}", content, mode="create")
+
+    def create_folder(self, path: str, contents: Mapping[str, bytes]) -> None:
+        """Write the files unless they exist. The last one tells readers that all are there."""
+        for name, content in contents.items():
+            self.create(f"{path}/{name}", content)
+
+    def replace(self, path: str, content: bytes) -> None:
+        self.files.pipe_file(f"{self.root}/{path}", content)
+
+
+class LocalStorage(Storage):
+    """Files are written under private/, then moved into place."""
+
+    def locate(self, path: str) -> str:
+        return f"{self.root}/{path}"
+
+    def create(self, path: str, content: bytes) -> None:
+        with self._staged(path, {"file": content}) as (stage, target), suppress(FileExistsError):
+            os.link(stage / "file", target)
+
+    def create_folder(self, path: str, contents: Mapping[str, bytes]) -> None:
+        with self._staged(path, contents) as (stage, target):
+            try:
+                stage.rename(target)
+            except OSError:
+                if not all((target / name).exists() for name in contents):
+                    raise
+
+    def replace(self, path: str, content: bytes) -> None:
+        with self._staged(path, {"file": content}) as (stage, target):
+            (stage / "file").replace(target)
+
+    @contextmanager
+    def _staged(self, path: str, contents: Mapping[str, bytes]) -> Iterator[tuple[Path, Path]]:
+        private, target = Path(self.root, "private"), Path(self.root, path)
+        private.mkdir(0o700, parents=True, exist_ok=True)
+        if private.stat().st_mode & 0o077:
+            private.chmod(0o700)
+        for leftover in private.glob(".staging-*"):
+            with suppress(FileNotFoundError):
+                if leftover.stat().st_mtime < time.time() - STALE_SECONDS:
+                    shutil.rmtree(leftover)
+        is_private = target.is_relative_to(private)
+        with tempfile.TemporaryDirectory(prefix=".staging-", dir=private) as scratch:
+            stage = Path(scratch, "stage")
+            stage.mkdir()
+            for name, content in contents.items():
+                with open(
+                    os.open(stage / name, os.O_WRONLY | os.O_CREAT, 0o600 if is_private else 0o666), "wb"
+                ) as file:
+                    file.write(content)
+                    file.flush()
+                    os.fsync(file.fileno())
+            for folder in reversed(target.relative_to(self.root).parents):
+                Path(self.root, folder).mkdir(0o700 if is_private else 0o777, exist_ok=True)
+            yield stage, target
+
+
+def open_storage(location: str) -> Storage:
+    files, root = url_to_fs(location)
+    return (LocalStorage if isinstance(files, LocalFileSystem) else Storage)(files, root)

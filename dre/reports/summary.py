@@ -1,0 +1,120 @@
+"""What a reader should see first. The page, the terminal and Prefect's artifacts all start from this."""
+
+from dataclasses import dataclass
+
+from dre.disclosure import percent
+from dre.measures.scorecard import Scorecard
+from dre.reports.schema import Report
+
+HEADLINES = {
+    "pass": "This release can stand in for the real table.",
+    "fail": "This release cannot stand in for the real table.",
+    "inconclusive": "These tables do not show whether the release can stand in for the real table.",
+}
+_ADVICE = {
+    "absent": "Add the column, or exclude it if it is meant to be left out.",
+    "empty": "Check how this column is typed and exported.",
+    "constant": "Check how this column is typed and exported.",
+    "lost levels": "Make the synthesizer keep these levels, for example by conditioning on the column.",
+    "invented levels": "Restrict the column to the real levels, spelled the same way.",
+    "missing values": "Synthesize missing values as a state of their own instead of filling them in.",
+    "unrounded": "Round the column as the real table does.",
+}
+
+
+@dataclass(frozen=True)
+class Point:
+    finding: str
+    advice: str
+
+
+def title(report: Report) -> str:
+    if report.dataset is None:
+        return report.provenance.synthetic.file_name or "Synthetic release"
+    return f"{report.dataset} / {report.release} v{report.version}"
+
+
+def main_findings(report: Report, count: int = 3) -> list[Point]:
+    points = []
+    if report.copying.flagged:
+        share = f"About {percent(report.copying.share)} of the rows" if report.copying.share else ""
+        repeated = ", ".join(found.column for found in report.copying.repeated_values if found.flagged)
+        finding = (
+            f"Real values of {repeated} appear verbatim."
+            if repeated
+            else f"{share} copy or nearly copy a real row."
+        )
+        points.append(
+            Point(
+                finding,
+                "Do not publish it. Regularise the synthesizer, and never pass real rows or values through.",
+            )
+        )
+    points += [Point(found.description, _ADVICE[found.fault]) for found in report.findings if found.severe]
+    if giveaway := report.giveaway:
+        names, rest = _listed(giveaway.columns), giveaway.score_without
+        finding = f"{names} {'gives' if len(giveaway.columns) == 1 else 'give'} the release away."
+        without = f" The other columns score {rest.score:.3f}." if rest else ""
+        points.append(Point(finding + without, "Mend this first: it hides every smaller fault."))
+    mild = [
+        Point(found.description, _ADVICE[found.fault])
+        for found in report.findings
+        if not found.severe and (found.share or 0) >= 0.005
+    ]
+    regions = [
+        Point(
+            f"Too {'few' if region.fault == 'missing' else 'many'} rows where {region.description}.",
+            "Model these columns together."
+            if len(region.columns) > 1
+            else "Match this column's distribution more closely.",
+        )
+        for region in report.regions
+    ]
+    points += mild[:1] + regions[:1]
+    blamed = sorted(
+        (column for column in report.columns if column.blame >= 0.1), key=lambda column: -column.blame
+    )[:3]
+    if blamed and not giveaway:
+        is_own = sum(column.own for column in blamed) >= sum(column.relations for column in blamed)
+        shares = _listed([f"{column.name} ({percent(column.blame)})" for column in blamed])
+        advice = (
+            "Compare the distributions below."
+            if is_own
+            else "The fault is in fine detail or in relations with other columns."
+        )
+        points.append(Point(f"The largest shares of the difference lie in {shares}.", advice))
+    return (points + regions[1:] + mild[1:])[:count]
+
+
+def _listed(names: list[str]) -> str:
+    shown = names if len(names) <= 4 else [*names[:3], f"{len(names) - 3} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
+
+
+def measure_rows(report: Report) -> list[tuple[str, ...]]:
+    """Each measure's name and value, then the holdout's value if there is one."""
+    columns = [_measures(card) for card in (report, report.holdout) if card]
+    return [(name, *(column[name] for column in columns)) for name in columns[0]]
+
+
+def _measures(card: Scorecard) -> dict[str, str]:
+    found, usual = card.divergences, card.propensity
+    at_least = "over " if found.low_overlap else ""
+    return {
+        "Score": "{:.3f} ({:.3f} to {:.3f})".format(card.utility.score, *card.utility.interval),
+        "Two-sample test, p-value": f"{card.test.p_value:.2g}",
+        "Copied rows": "not measurable" if card.copying.share is None else percent(card.copying.share),
+        "Jensen-Shannon (bits)": f"{found.jensen_shannon:.4f}",
+        "Total variation": f"{found.total_variation:.3f}",
+        "Hellinger": f"{found.hellinger:.3f}",
+        "KL (nats)": f"{at_least}{found.kl:.3f}",
+        "Pearson": f"{at_least}{found.pearson:.3f}",
+        "pMSE": f"{usual.pmse:.5f}",
+        "pMSE ratio": f"{usual.pmse_ratio:.1f}",
+        "SPECKS": f"{usual.specks:.3f}",
+        "Correctly classified": f"{usual.percent_correct:.1f}%",
+        "AUC": f"{usual.auc:.3f}",
+        "KL by nearest neighbours": "not measurable"
+        if usual.nearest_neighbour_kl is None
+        else f"{usual.nearest_neighbour_kl:.3f}",
+    }
