@@ -9,10 +9,10 @@ def draw_tables(n_rows: int, dimensions: int, rng: np.random.Generator) -> tuple
     """A real table and three releases fitted to it, the best first."""
     n_curved = 1 if dimensions == 5 else 5
     n_normal = dimensions - n_curved
-    powers = np.arange(2, n_curved + 2)
+    powers = range(2, n_curved + 2)
     normal = np.sqrt(0.5) * (rng.normal(size=(n_rows, n_normal)) + rng.normal(size=(n_rows, 1)))
     noise = np.sqrt([_normal_moment(2 * power) - _normal_moment(power) ** 2 for power in powers])
-    terms = normal[:, :n_curved] ** powers
+    terms = normal[:, :n_curved] ** np.array(powers)
     curved = terms + noise * rng.normal(size=terms.shape)
     real = np.hstack([normal, curved])
 

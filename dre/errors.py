@@ -9,6 +9,10 @@ class InputError(DreError, ValueError):
     """A table, name or setting that cannot be used; the message gives the cause and the remedy."""
 
 
+class StoreError(InputError):
+    """The store cannot be read or written. The tables are not at fault."""
+
+
 class ServiceError(DreError):
     """The Prefect server or the Dask cluster could not be reached or did not do its work."""
 

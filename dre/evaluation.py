@@ -72,15 +72,11 @@ def two_sample_test(
 ) -> two_sample.TwoSampleTest:
     """The report's test of "both tables have one distribution", alone."""
     run = _Run(_settings(settings, None, options), None)
-    encoded = encode_tables(
-        run.ingest(real, "real"), run.ingest(synthetic, "synthetic"), run.settings, describe=False
-    )
+    encoded = encode_tables(run.ingest(real, "real"), run.ingest(synthetic, "synthetic"), run.settings, describe=False)
     return two_sample.two_sample_test(encoded.pooled, run.settings)
 
 
-def _settings(
-    base: Settings | None, metadata: str | os.PathLike[str] | None, options: Mapping[str, Any]
-) -> Settings:
+def _settings(base: Settings | None, metadata: str | os.PathLike[str] | None, options: Mapping[str, Any]) -> Settings:
     settings = Settings.checked({**(base.model_dump() if base else {}), **options})
     return settings if metadata is None else with_sdv_metadata(settings, os.fspath(metadata))
 
@@ -104,20 +100,14 @@ class _Run:
         return self.timed("ingest", stages.ingest, source, role, self.settings)
 
     def report(self, real: RawTable, synthetic: Source, holdout: Source | None) -> Report:
-        comparison = self.timed(
-            "encode", stages.encode, real, self.ingest(synthetic, "synthetic"), self.settings
-        )
+        comparison = self.timed("encode", stages.encode, real, self.ingest(synthetic, "synthetic"), self.settings)
         reference = None
         if holdout is not None:
-            held = self.timed(
-                "encode", stages.encode_holdout, real, self.ingest(holdout, "holdout"), self.settings
-            )
+            held = self.timed("encode", stages.encode_holdout, real, self.ingest(holdout, "holdout"), self.settings)
             reference = self.measure(held)[1]
         fitted, measured = self.measure(comparison)
         parts = (stages.one_copy(comparison, index) for index in range(comparison.n_copies))
-        copies = (
-            [stages.score_copy(part, self.fit(part)) for part in parts] if comparison.n_copies > 1 else []
-        )
+        copies = [stages.score_copy(part, self.fit(part)) for part in parts] if comparison.n_copies > 1 else []
         report = self.timed("report", stages.report, comparison, fitted, measured, reference, copies)
         return report.with_provenance(timings=stages.timings(self.spans))
 
@@ -127,9 +117,7 @@ class _Run:
             test = pool.submit(self.timed, "test", stages.run_test, comparison)
             copied = pool.submit(self.timed, "copying", stages.check_copying, comparison)
             fitted = self.fit(comparison)
-        return fitted, self.timed(
-            "measure", stages.measure, comparison, fitted, test.result(), copied.result()
-        )
+        return fitted, self.timed("measure", stages.measure, comparison, fitted, test.result(), copied.result())
 
     def fit(self, comparison: stages.Comparison) -> Aggregate:
         with ThreadPoolExecutor(2) as pool:

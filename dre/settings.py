@@ -12,6 +12,7 @@ LossName = Literal["kulsif", "exp", "lr", "sq"]
 Combine = Literal["aggregate", "select", "average"]
 Kind = Literal["numeric", "categorical", "boolean", "date", "key", "text"]
 
+RESOURCE_SETTINGS = ("device", "memory_mb")  # these change results by rounding error only
 DEFAULT_MODELS: tuple[FamilyName, ...] = ("kernels", "trees")
 
 
@@ -53,6 +54,9 @@ class Settings(BaseModel):
     max_iterations: int = Field(500, ge=1, description="Most solver steps for one lr or exp model.")
     training_rows: int = Field(
         200_000, ge=20, description="Most rows a side that train trees and networks and fit the weights."
+    )
+    device: Literal["auto", "cpu", "cuda"] = Field(
+        "auto", description="Where kernels and networks run: auto, cpu or cuda."
     )
     memory_mb: int = Field(1024, ge=1, description="Budget for blocks of kernel features, in MB.")
 
@@ -102,8 +106,7 @@ class Settings(BaseModel):
             return cls(**values)
         except ValidationError as error:
             faults = [
-                f"{fault['loc'][0]}: "
-                + ("no such setting" if fault["type"] == "extra_forbidden" else fault["msg"])
+                f"{fault['loc'][0]}: " + ("no such setting" if fault["type"] == "extra_forbidden" else fault["msg"])
                 for fault in error.errors()
             ]
         raise InputError(f"Bad setting {'; '.join(faults)}.")

@@ -95,9 +95,7 @@ class Measured:
     card: Scorecard
 
 
-def measure(
-    comparison: Comparison, fitted: Aggregate, test: two_sample.TwoSampleTest, copied: Copying
-) -> Measured:
+def measure(comparison: Comparison, fitted: Aggregate, test: two_sample.TwoSampleTest, copied: Copying) -> Measured:
     card = scorecard(comparison.sample, fitted.held_out_log_ratios, test, copied, comparison.settings)
     return Measured(comparison.synthetic, card)
 
@@ -133,9 +131,7 @@ def report(
         flow_run=None,
     )
     return Report(
-        verdict=verdict(
-            card.utility, card.copying, diagnosis.findings, copies, min(sample.effective_rows()), settings
-        ),
+        verdict=verdict(card.utility, card.copying, diagnosis.findings, copies, min(sample.effective_rows()), settings),
         **dict(card),
         **dict(diagnosis),
         holdout=holdout and holdout.card,

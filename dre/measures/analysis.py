@@ -51,9 +51,7 @@ class Analysis(Record):
 def analysis(encoded: Encoded, sample: Sample, repair_weights: Floats, target: str, seed: int) -> Analysis:
     outcome, level = _outcome(encoded, target)
     usable = (
-        ~np.isnan(outcome)
-        & sample.subsample(ANALYSIS_ROWS, generator(seed, "analysis"))
-        & (sample.survey_weights > 0)
+        ~np.isnan(outcome) & sample.subsample(ANALYSIS_ROWS, generator(seed, "analysis")) & (sample.survey_weights > 0)
     )
     real, synthetic = usable & sample.is_real, usable & ~sample.is_real
     names, design = _design(encoded, target, real, usable)
@@ -85,19 +83,14 @@ def analysis(encoded: Encoded, sample: Sample, repair_weights: Floats, target: s
             matrix[trains], outcome[trains], weight=weights[trains], categorical_feature=categorical
         )
         predicted = lightgbm.train(parameters, data, 100).predict(matrix[parts[1]], num_threads=1)
-        return (roc_auc_score if level else r2_score)(
-            outcome[parts[1]], predicted, sample_weight=plain[parts[1]]
-        )
+        return (roc_auc_score if level else r2_score)(outcome[parts[1]], predicted, sample_weight=plain[parts[1]])
 
     return Analysis(
         target=target,
         outcome=level,
         overlap=overlaps[0].mean(),
         overlap_weighted=overlaps[1].mean(),
-        terms=[
-            Overlap(term=name, plain=a, weighted=b)
-            for name, a, b in zip(names, *overlaps.round(3), strict=True)
-        ],
+        terms=[Overlap(term=name, plain=a, weighted=b) for name, a, b in zip(names, *overlaps.round(3), strict=True)],
         prediction=Prediction(
             metric="AUC" if level else "R²",
             trained_on_real=accuracy(parts[0], plain),
@@ -128,7 +121,8 @@ def _outcome(encoded: Encoded, target: str) -> tuple[Floats, str | None]:
 
 def _design(encoded: Encoded, target: str, real: Flags, usable: Flags) -> tuple[list[str], Floats]:
     """An intercept, each number, and each sizeable level but the commonest."""
-    names, columns = [], [np.ones(usable.sum())]
+    names: list[str] = []
+    columns = [np.ones(usable.sum())]
     numeric = encoded.encoder.owners[0]
     for name, binned in encoded.bins.items():
         if name == target or len(names) >= MAX_TERMS:

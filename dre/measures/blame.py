@@ -53,18 +53,14 @@ class Giveaway(Record):
     """From the smaller model behind the blame; null when no other column is left."""
 
 
-def column_results(
-    encoded: Encoded, sample: Sample, divergence: float, settings: Settings
-) -> list[ColumnResult]:
+def column_results(encoded: Encoded, sample: Sample, divergence: float, settings: Settings) -> list[ColumnResult]:
     """`divergence` is what the portfolio found, or 0 if that is within chance."""
     weights, noise = sample.balanced_weights(), noise_level(sample)
     shares = {
-        name: side_shares(binned.ids, len(binned), weights, sample.n_real)
-        for name, binned in encoded.bins.items()
+        name: side_shares(binned.ids, len(binned), weights, sample.n_real) for name, binned in encoded.bins.items()
     }
     alone = {
-        name: max(0, divergence_terms(*table).sum() - noise * (table.shape[1] - 1))
-        for name, table in shares.items()
+        name: max(0, divergence_terms(*table).sum() - noise * (table.shape[1] - 1)) for name, table in shares.items()
     }
     parts = dict.fromkeys(alone, 0.0)
     if divergence > 0:
@@ -94,9 +90,7 @@ def column_results(
     return results
 
 
-def _held_out_by_quick_trees(
-    sample: Sample, settings: Settings, rows: int
-) -> tuple[lightgbm.Booster, Pooled]:
+def _held_out_by_quick_trees(sample: Sample, settings: Settings, rows: int) -> tuple[lightgbm.Booster, Pooled]:
     rng = generator(settings.seed, "blame")
     first, second = sample.among(sample.first_part), sample.among(~sample.first_part)
     rounds = int(np.clip(np.sqrt(min(sample.effective_rows())), 8, 100))

@@ -57,9 +57,7 @@ def copying(pooled: Pooled, repeats: Mapping[str, Repeats], settings: Settings) 
     # A copy of a row that the real table repeats cannot be seen.
     visible = float(np.mean(twins[: pooled.n_real] == 0))
     estimate = _estimate_share(ratios, scales, len(real), visible)
-    repeated = [
-        found for name, counts in repeats.items() if (found := _repeated_values(name, counts, settings))
-    ]
+    repeated = [found for name, counts in repeats.items() if (found := _repeated_values(name, counts, settings))]
     flagged = None if estimate is None else bool(estimate[1][0] > settings.max_copy_share)
     is_exact = twins[pooled.n_real :] > 0
     copied_rows = in_real[np.unique(identities[pooled.n_real :])].sum()
@@ -69,9 +67,7 @@ def copying(pooled: Pooled, repeats: Mapping[str, Repeats], settings: Settings) 
         flagged=any(found.flagged for found in repeated) or flagged,
         reason=None if estimate else "Real rows repeat so often that a copy cannot be told from chance.",
         exact_share=rounded(is_exact.mean()) if is_safe(copied_rows, pooled.n_real) else None,
-        exact_share_by_chance=rounded(1 - visible)
-        if is_safe(round(visible * pooled.n_real), pooled.n_real)
-        else None,
+        exact_share_by_chance=rounded(1 - visible) if is_safe(round(visible * pooled.n_real), pooled.n_real) else None,
         repeated_values=repeated,
     )
 
@@ -91,9 +87,7 @@ def _matching_weights(scales: Floats, is_close: Flags, n_real: int) -> Floats:
     return weights / weights.sum()
 
 
-def _estimate_share(
-    ratios: Floats, scales: Floats, n_real: int, visible: float
-) -> tuple[float, Interval] | None:
+def _estimate_share(ratios: Floats, scales: Floats, n_real: int, visible: float) -> tuple[float, Interval] | None:
     """Solve close_synthetic = share * visible + (1 - share) * close_real, at the most telling tail.
 
     Exact copies show best in the narrowest tail and noisy ones in a wider. The interval allows for that choice.
@@ -108,7 +102,7 @@ def _estimate_share(
         share = (seen - chance) / contrast
         # Real rows are close in pairs, which doubles their variance.
         variance = _variance(seen, len(ratios) - n_real) + 2 * (1 - np.clip(share, 0, 1)) ** 2 * _variance(
-            chance, 1 / (matching @ matching)
+            chance, 1 / float(matching @ matching)
         )
         estimates.append((share, 2.33 * np.sqrt(variance) / contrast))
     if not estimates:
@@ -131,7 +125,7 @@ def _distance_ratios(pooled: Pooled, queries: Ints, twins: Ints) -> tuple[Floats
     ratios, scales = np.ones(len(queries)), np.zeros(len(queries))
     searched = np.flatnonzero(twins[queries] < 2)
     nearest = _two_nearest(pooled.rows, pooled.n_real, queries[searched])
-    ratios[searched] = np.divide(*nearest.T, out=np.ones(len(searched)), where=nearest[:, 1] > 0)
+    ratios[searched] = np.divide(nearest[:, 0], nearest[:, 1], out=np.ones(len(searched)), where=nearest[:, 1] > 0)
     scales[searched] = nearest[:, 1]
     return np.where(twins[queries] == 1, 0, ratios), scales
 
@@ -173,6 +167,4 @@ def _repeated_values(name: str, counts: Repeats, settings: Settings) -> Repeated
     variance = _variance(seen, counts.synthetic_cells) + 2 * _variance(chance, counts.real_cells)
     if (lower := seen - chance - Z_95 * np.sqrt(variance)) <= 0:
         return None
-    return RepeatedValues(
-        column=name, share=rounded(seen - chance, 2), flagged=lower > settings.max_copy_share
-    )
+    return RepeatedValues(column=name, share=rounded(seen - chance, 2), flagged=lower > settings.max_copy_share)

@@ -33,9 +33,7 @@ class Pair(Record):
 
 def side_shares(ids: Ints, size: int, weights: Floats, n_real: int) -> Floats:
     """(2, size): the share of real, then of synthetic weight in each bin, for balanced weights."""
-    return 2 * np.array(
-        [np.bincount(ids[side], weights[side], size) for side in (slice(n_real), slice(n_real, None))]
-    )
+    return 2 * np.array([np.bincount(ids[side], weights[side], size) for side in (slice(n_real), slice(n_real, None))])
 
 
 def bars(labels: Sequence[str], shares: Floats) -> list[Bar]:
@@ -69,9 +67,7 @@ def pairs(pooled: Pooled, bins: Mapping[str, Binned], names: Sequence[str]) -> l
         mass = min(margin.sum() for margin in margins)
         margins = [margin * mass / (margin.sum() or 1) for margin in margins]
         divergence = divergence_terms(_raked(real, *margins), _raked(synthetic, *margins)).sum()
-        if divergence > 1.4 * noise * chdtri(
-            freedom, PAIR_CHANCE / len(candidates)
-        ):  # sparse cells add up to 40%
+        if divergence > 1.4 * noise * chdtri(freedom, PAIR_CHANCE / len(candidates)):  # sparse cells add up to 40%
             found.append(Pair(columns=(first, second), divergence=round(divergence - noise * freedom, 5)))
     return sorted(found, key=lambda pair: -pair.divergence)
 

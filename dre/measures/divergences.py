@@ -19,6 +19,9 @@ class Utility(Record):
     interval: Interval
     """95%, for sampling noise only."""
 
+    def __str__(self) -> str:
+        return "{:.3f} ({:.3f} to {:.3f})".format(self.score, *self.interval)
+
 
 class Divergences(Record):
     jensen_shannon: float
@@ -60,10 +63,7 @@ def divergences(pooled: Pooled, log_ratios: Floats) -> Divergences:
         """A few capped versions of the ratio each give a bound; all are valid, so take the tightest."""
         return max(
             0.0,
-            *(
-                float(2 * weights @ bound_terms(logs.clip(-limit, cap)))
-                for cap in (limit, limit / 2, limit / 4)
-            ),
+            *(float(2 * weights @ bound_terms(logs.clip(-limit, cap))) for cap in (limit, limit / 2, limit / 4)),
         )
 
     jensen_shannon = 1 - score(pooled, log_ratios).score

@@ -10,9 +10,7 @@ from dre.settings import Settings
 from dre.tables.encoded import Encoded
 from dre.tables.profiles import Profile, SideProfile
 
-Fault = Literal[
-    "absent", "empty", "constant", "lost levels", "invented levels", "missing values", "unrounded"
-]
+Fault = Literal["absent", "empty", "constant", "lost levels", "invented levels", "missing values", "unrounded"]
 
 CHANCE = 1e-4  # a sample of the real population would show the fault less often than this
 MIN_MISSING_GAP = 0.01
@@ -45,9 +43,7 @@ def findings(encoded: Encoded, settings: Settings) -> list[Finding]:
             *_levels(name, profile, settings),
             *_habits(name, profile),
         ]
-    return sorted(
-        found, key=lambda finding: (not finding.severe, -(1 if finding.share is None else finding.share))
-    )
+    return sorted(found, key=lambda finding: (not finding.severe, -(1 if finding.share is None else finding.share)))
 
 
 def _beyond_chance(count: int, holder: SideProfile, other: SideProfile) -> bool:
@@ -112,12 +108,8 @@ def _habits(name: str, profile: Profile) -> Iterator[Finding]:
     pooled = (real.missing + synthetic.missing) / (real.rows + synthetic.rows)
     error = (pooled * (1 - pooled) * (1 / real.rows + 1 / synthetic.rows)) ** 0.5
     if (gap := abs(shares[0] - shares[1])) > max(MIN_MISSING_GAP, 4 * error):
-        in_real = (
-            percent(shares[0]) if 0 < shares[0] < 1 else "all or nearly all" if shares[0] else "few or none"
-        )
-        description = (
-            f"{name} is missing in {in_real} of the real rows and {percent(shares[1])} of the synthetic."
-        )
+        in_real = percent(shares[0]) if 0 < shares[0] < 1 else "all or nearly all" if shares[0] else "few or none"
+        description = f"{name} is missing in {in_real} of the real rows and {percent(shares[1])} of the synthetic."
         yield Finding(column=name, fault="missing values", severe=False, share=gap, description=description)
     share = _share(synthetic.fractions, synthetic)
     is_whole = real.numbers >= 4 * MIN_COUNT and real.fractions < MIN_COUNT

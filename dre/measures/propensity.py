@@ -30,9 +30,7 @@ def propensity(pooled: Pooled, log_ratios: Floats, pmse_ratio: float, rng: np.ra
     propensities = expit(np.log(n_synthetic / pooled.n_real) - log_ratios)
     weights = pooled.balanced_weights()
     _, levels = np.unique(log_ratios, return_inverse=True)
-    real, synthetic = (
-        np.bincount(levels[side], 2 * weights[side], levels.max() + 1) for side in pooled.sides
-    )
+    real, synthetic = (np.bincount(levels[side], 2 * weights[side], levels.max() + 1) for side in pooled.sides)
     neighbour_kl = nearest_neighbour_kl(pooled, rng)
     return Propensity(
         pmse=np.average((propensities - n_synthetic / len(pooled)) ** 2, weights=pooled.survey_weights),
@@ -59,6 +57,4 @@ def nearest_neighbour_kl(pooled: Pooled, rng: np.random.Generator) -> float | No
     if apart.mean() < 0.9:
         return None
     dimensions = pooled.rows.standard.shape[1] + pooled.rows.codes.shape[1]
-    return dimensions * np.log(across[apart] / within[apart]).mean() / 2 + np.log(
-        len(synthetic) / (len(real) - 1)
-    )
+    return dimensions * np.log(across[apart] / within[apart]).mean() / 2 + np.log(len(synthetic) / (len(real) - 1))

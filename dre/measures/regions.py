@@ -49,9 +49,7 @@ Rule = dict[str, int]  # a condition for each of its columns
 def conditions_on(name: str, binned: Binned) -> Conditions:
     bins, n_ranges = np.arange(len(binned)), len(binned.bounds)
     spans = [(first, last) for last in range(n_ranges) for first in range(last + 1)]
-    spans.sort(
-        key=lambda span: (span[0] != span[1], span[0] != 0 and span[1] != n_ranges - 1)
-    )  # simple ones win ties
+    spans.sort(key=lambda span: (span[0] != span[1], span[0] != 0 and span[1] != n_ranges - 1))  # simple ones win ties
     sets = [((bins >= first) & (bins <= last), binned.describe_range(first, last)) for first, last in spans]
     labels = [(index, binned.names[index]) for index in bins[n_ranges:]]
     sets += [(bins == index, f"is {label}") for index, label in labels]
@@ -60,9 +58,7 @@ def conditions_on(name: str, binned: Binned) -> Conditions:
 
 
 class Search:
-    def __init__(
-        self, pooled: Pooled, ids: Mapping[str, np.ndarray], conditions: Mapping[str, Conditions]
-    ) -> None:
+    def __init__(self, pooled: Pooled, ids: Mapping[str, np.ndarray], conditions: Mapping[str, Conditions]) -> None:
         self.pooled, self.ids, self.conditions = pooled, ids, conditions
         self.margin = 3 * noise_level(pooled)  # what the luckiest of many conditions gains by chance
 
@@ -85,9 +81,7 @@ class Search:
         if others := [name for name in self.ids if name not in options[-1][1]]:
             pair = options[-1][1]
             inside = weights * self.covers(pair)
-            value, third = max(
-                (self._best((name,), inside, sign) for name in others), key=lambda found: found[0]
-            )
+            value, third = max((self._best((name,), inside, sign) for name in others), key=lambda found: found[0])
             options.append((value, pair | third))
         best_value, best = 0.0, None
         for value, rule in options:

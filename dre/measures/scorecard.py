@@ -69,9 +69,7 @@ def diagnose(
     columns = column_results(encoded, sample, divergence, settings)
     suspects = [c.name for c in sorted(columns, key=lambda c: (-c.blame, -(c.divergence or 0))) if c.used]
     worst_pairs = pairs(sample, encoded.bins, suspects[:PAIR_COLUMNS])
-    searched = dict.fromkeys(
-        suspects[:REGION_COLUMNS] + [name for pair in worst_pairs[:2] for name in pair.columns]
-    )
+    searched = dict.fromkeys(suspects[:REGION_COLUMNS] + [name for pair in worst_pairs[:2] for name in pair.columns])
     unrounded = {finding.column for finding in found if finding.fault == "unrounded"}
     repaired, weights = repair(sample, log_ratios)
     by, target = (name and encoded.compared(name, "") for name in (settings.by, settings.target))

@@ -79,9 +79,7 @@ def _p_values(statistics: Floats) -> Floats:
 
 
 def _standardised(statistics: Floats) -> Floats:
-    return (statistics - statistics.mean(axis=1, keepdims=True)) / (
-        statistics.std(axis=1, keepdims=True) + 1e-6
-    )
+    return (statistics - statistics.mean(axis=1, keepdims=True)) / (statistics.std(axis=1, keepdims=True) + 1e-6)
 
 
 def _kernel_fits(basis: Basis, rows: Rows, labels: Floats) -> tuple[Floats, Floats]:
@@ -139,9 +137,7 @@ def _tree_p_value(pooled: Pooled, settings: Settings, rng: np.random.Generator) 
     if len(np.unique(pooled.is_real[trains])) < 2 or trains.all():
         return 1.0
     booster = quick_booster(pooled, trains, TREE_ROUNDS, settings.seed)
-    scores = np.tanh(
-        np.asarray(booster.predict(tree_matrix(pooled.rows[~trains]), raw_score=True, num_threads=1)) / 2
-    )
+    scores = np.tanh(np.asarray(booster.predict(tree_matrix(pooled.rows[~trains]), raw_score=True, num_threads=1)) / 2)
     groups = np.round(scores / (np.abs(scores).max() or 1) * SCORE_GROUPS).astype(int)
     values, sizes = np.unique(groups, return_counts=True)
     is_real = pooled.is_real[~trains]

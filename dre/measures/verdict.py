@@ -50,9 +50,7 @@ def verdict(
         )
     if doubts:
         return Verdict(status="inconclusive", reasons=doubts)
-    about_copying = (
-        f"Copying was not measured. {copying.reason}" if copying.reason else "Copying is not flagged."
-    )
+    about_copying = f"Copying was not measured. {copying.reason}" if copying.reason else "Copying is not flagged."
     return Verdict(
         status="pass",
         reasons=[f"The score is {_spell(utility)}, above the {needed:g} required.", about_copying],
@@ -72,6 +70,6 @@ def _copying_failures(copying: Copying, settings: Settings) -> list[str]:
     if copying.share and copying.interval and copying.interval[0] > settings.max_copy_share:
         failures.insert(
             0,
-            f"Copying is flagged: an estimated {percent(copying.share)} of the synthetic rows copy or nearly copy a real row.",
+            f"Copying is flagged: about {percent(copying.share)} of the rows copy or nearly copy a real row.",
         )
     return failures

@@ -18,8 +18,7 @@ NEW_MODELS = 12  # that one step may add
 def held_out_risks(loss: Loss, offsets: Floats, labels: Floats, weights: Floats) -> Floats:
     """Each model's risk, from scores (n, k) and row weights that sum to 1."""
     return sum(
-        weights[block]
-        @ loss.value(labels[block, None], loss.neutral_score + offsets[block].astype(np.float64))
+        weights[block] @ loss.value(labels[block, None], loss.neutral_score + offsets[block].astype(np.float64))
         for block in block_slices(len(offsets), 64 * offsets.shape[1])
     ) + np.zeros(offsets.shape[1])
 
@@ -63,17 +62,13 @@ class Combiner:
 
         scores = scores_of(alpha)
         noise = (weights * self.loss.derivatives(self.labels, scores)[0]).astype(np.float32)
-        price = (0.0 if free else SHRINKAGE) * np.sqrt(
-            np.einsum("kn,kn,n->k", self.columns, self.columns, noise**2)
-        )
+        price = (0.0 if free else SHRINKAGE) * np.sqrt(np.einsum("kn,kn,n->k", self.columns, self.columns, noise**2))
         value = objective(alpha, scores)
         for _ in range(MAX_STEPS):
             slopes, curvatures = self.loss.derivatives(self.labels, scores)
             gradient = self.columns @ (weights * slopes).astype(np.float32) + price + RIDGE * alpha
             # G is formed only for the models in use and the most promising others.
-            promising = np.argsort(np.where(alpha > 0, -np.inf, gradient))[
-                : np.count_nonzero(alpha) + NEW_MODELS
-            ]
+            promising = np.argsort(np.where(alpha > 0, -np.inf, gradient))[: np.count_nonzero(alpha) + NEW_MODELS]
             active = np.arange(len(alpha)) if free else promising
             weighted = self.columns[active] * np.sqrt(weights * curvatures)
             gram = weighted @ weighted.T + RIDGE * np.eye(len(active))

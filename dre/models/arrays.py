@@ -30,9 +30,14 @@ def to_numpy(array: Array) -> Floats:
     return np.asarray(to_device(array, "cpu"))
 
 
+def block_bytes(model: Array, budget: int) -> int:
+    """How large a block of work on this array's device may be. A step needs a few of them at once."""
+    return min(budget // 3, CACHE_BYTES) if str(model.device) == "cpu" else budget // 3
+
+
 def block_slices(n_rows: int, row_bytes: int, budget: int = CACHE_BYTES) -> Iterator[slice]:
     """Cut rows into consecutive blocks that each fit the budget."""
-    step = max(1, min(budget, CACHE_BYTES) // max(row_bytes, 1))
+    step = max(1, budget // max(row_bytes, 1))
     return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
 
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
 from dre.models.arrays import Floats
 from dre.models.losses import Loss
@@ -35,13 +35,15 @@ class Candidates:
     models: tuple[ModelInfo, ...]
     loss: Loss
     held_out: Floats = field(repr=False)  # (n, k): each row scored by the models that did not train on it
-    predict: Callable[[Rows], Floats] = field(repr=False)  # (rows, k): the mean over the folds' models
+    predict: Callable[[Rows], Floats] | None = field(repr=False)  # (rows, k): the mean over the folds' models
 
 
 @dataclass(frozen=True)
 class Family(ABC, Generic[Shared, Variant, Fit]):
     name: str
     settings: Settings
+
+    runs_on_gpu: ClassVar[bool] = False
 
     @abstractmethod
     def variants(self) -> dict[str, Variant]:

@@ -1,13 +1,15 @@
 """Kernel models over the grid of lambda: the paper's one bandwidth, or several on two scales."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from dre.models.arrays import Floats, Ints, block_slices, generator, namespace, to_numpy
+from dre.models.arrays import Floats, Ints, block_bytes, block_slices, generator, namespace, to_numpy
 from dre.models.bases import Bandwidths, Basis, median_distance, several_bandwidths
+from dre.models.devices import device_name, placed, shrinking
 from dre.models.family import Candidates, Family, ModelInfo, lambda_variants
 from dre.models.losses import LOSSES, Loss
 from dre.models.rows import Rows, Sample
@@ -28,6 +30,8 @@ class KernelFit:
 class Kernel(Family[Problems, float, KernelFit]):
     """One Gaussian kernel whose bandwidth is the median distance."""
 
+    runs_on_gpu = True
+
     @property
     def loss(self) -> Loss:
         return LOSSES[self.settings.loss]
@@ -37,18 +41,17 @@ class Kernel(Family[Problems, float, KernelFit]):
 
     def bases(self, shuffled: Rows, n_rows: int) -> list[Basis]:
         # In 50 dimensions fewer centres cost accuracy; a direct solve grows with their cube.
-        points = shuffled[: self.settings.centres or (1_000 if self.loss.is_quadratic else 2_000)].points(
-            "standard"
-        )
+        points = shuffled[: self.settings.centres or (1_000 if self.loss.is_quadratic else 2_000)].points("standard")
         bandwidth = median_distance(shuffled[:1_000].points("standard"))
         return [Basis("gaussian", "standard", points, bandwidth)]
 
     def prepare(self, sample: Sample) -> Problems:
         order = generator(self.settings.seed, "centres").permutation(len(sample))
         bases = self.bases(sample.rows[order[:10_000]], len(sample))
-        problem = QuadraticProblem if self.loss.is_quadratic else SmoothProblem
+        bases = [replace(basis, centres=placed(basis.centres, self.settings.device)) for basis in bases]
+        problem: Any = QuadraticProblem if self.loss.is_quadratic else SmoothProblem
         budget = self.settings.memory_mb * 2**20 // len(bases)
-        return [(basis, problem.build(basis, self.loss, sample, budget)) for basis in bases]
+        return [(basis, shrinking(partial(problem.build, basis, self.loss, sample), budget)) for basis in bases]
 
     def train(self, shared: Problems, variant: float) -> KernelFit:
         limit = self.settings.max_iterations
@@ -60,11 +63,11 @@ class Kernel(Family[Problems, float, KernelFit]):
             basis, paths = results[0][0], [solution.coefficients for _, solution in results]
             models.append((basis, namespace(paths[0]).stack(paths, axis=1)))
             infos += [
-                self._describe(basis, fit.strength, solution)
-                for fit, (_, solution) in zip(fits, results, strict=True)
+                self._describe(basis, fit.strength, solution) for fit, (_, solution) in zip(fits, results, strict=True)
             ]
-        predict = partial(_predict, models, self.settings.memory_mb * 2**20)
-        return Candidates(tuple(infos), self.loss, predict(sample.rows, sample.folds), predict)
+        budget = self.settings.memory_mb * 2**20
+        held_out = shrinking(partial(_predict, models, rows=sample.rows, folds=sample.folds), budget)
+        return Candidates(tuple(infos), self.loss, held_out, partial(_predict, models, budget))
 
     def _describe(self, basis: Basis, strength: float, solution: Solution) -> ModelInfo:
         return ModelInfo(
@@ -80,7 +83,7 @@ class Kernel(Family[Problems, float, KernelFit]):
             solution.converged,
             solution.iterations,
             solution.residual,
-            str(solution.coefficients.device),
+            device_name(solution.coefficients),
         )
 
 
@@ -93,9 +96,7 @@ class Kernels(Kernel):
         return several_bandwidths(shuffled, self.settings.centres or automatic, BANDWIDTHS)
 
 
-def _predict(
-    models: list[tuple[Basis, Floats]], budget: int, rows: Rows, folds: Ints | None = None
-) -> Floats:
+def _predict(models: list[tuple[Basis, Floats]], budget: int, rows: Rows, folds: Ints | None = None) -> Floats:
     """Scores (n, bases * lambdas) from coefficients (size, lambdas, folds): each row's fold, or their mean."""
     _, n_lambdas, n_folds = models[0][1].shape
     xp = namespace(models[0][1])
@@ -104,7 +105,7 @@ def _predict(
     for fold in [None] if folds is None else range(n_folds):
         members = np.arange(len(rows)) if fold is None else np.flatnonzero(folds == fold)
         chosen = [xp.mean(paths, axis=2) if fold is None else paths[:, :, fold] + 0.0 for _, paths in models]
-        for block in block_slices(len(members), row_bytes, budget):
+        for block in block_slices(len(members), row_bytes, block_bytes(models[0][1], budget)):
             points = {view: rows[members[block]].points(view) for view in {basis.view for basis, _ in models}}
             for index, (basis, _) in enumerate(models):
                 scores[members[block], index] = to_numpy(basis.features(points[basis.view]) @ chosen[index])

@@ -10,6 +10,7 @@ import numpy as np
 
 from dre.errors import InputError
 from dre.models.arrays import Array, Floats, block_slices, generator, like, namespace
+from dre.models.devices import device_name, placed
 from dre.models.family import Candidates, Family, ModelInfo, lambda_variants
 from dre.models.losses import LOGISTIC
 from dre.models.rows import Rows, Sample
@@ -35,22 +36,21 @@ class NetworkFit:
     strength: float
     layers: Layers
     steps: int
+    device: str
 
 
 class Network(Family[NetworkInput, float, NetworkFit]):
+    runs_on_gpu = True
+
     def variants(self) -> dict[str, float]:
         if find_spec("torch") is None:
-            raise InputError(
-                "The network family needs PyTorch. Install dre's torch extra, or drop that family."
-            )
+            raise InputError("The network family needs PyTorch. Install dre's torch extra, or drop that family.")
         return lambda_variants()
 
     def prepare(self, sample: Sample) -> NetworkInput:
         trains = sample.subsample(self.settings.training_rows, generator(self.settings.seed, "training"))
         weights = [sample.balanced_weights(trains & (sample.folds != fold)) for fold in range(sample.n_folds)]
-        return NetworkInput(
-            sample.rows[trains], sample.labels[trains, None], np.column_stack(weights)[trains]
-        )
+        return NetworkInput(sample.rows[trains], sample.labels[trains, None], np.column_stack(weights)[trains])
 
     def train(self, shared: NetworkInput, variant: float) -> NetworkFit:
         """Adam on risk + lambda/2 |weights|^2, with the folds' networks as one batch."""
@@ -60,7 +60,7 @@ class Network(Family[NetworkInput, float, NetworkFit]):
         n_rows, n_folds = shared.weights.shape
 
         def parameter(values: Floats) -> torch.Tensor:
-            return torch.tensor(values, dtype=torch.float32, requires_grad=True)
+            return torch.asarray(placed(values.astype(np.float32), self.settings.device)).requires_grad_()
 
         layers = [
             (
@@ -69,7 +69,7 @@ class Network(Family[NetworkInput, float, NetworkFit]):
             )
             for inputs, outputs in pairwise((shared.rows.width, *HIDDEN, 1))
         ]
-        groups = [
+        groups: list[dict[str, Array]] = [
             {"params": [w for w, _ in layers], "weight_decay": variant},
             {"params": [b for _, b in layers]},
         ]
@@ -77,9 +77,7 @@ class Network(Family[NetworkInput, float, NetworkFit]):
         batch_rows = min(BATCH_ROWS, n_rows)
         steps = min(MAX_STEPS, EPOCHS * n_rows // batch_rows)
         for step in range(steps):
-            optimiser.param_groups[0]["lr"] = optimiser.param_groups[1]["lr"] = LEARNING_RATE * (
-                1 - step / steps
-            )
+            optimiser.param_groups[0]["lr"] = optimiser.param_groups[1]["lr"] = LEARNING_RATE * (1 - step / steps)
             batch = rng.choice(n_rows, batch_rows, replace=False)
             scores = _forward(layers, shared.rows[batch].points("standard"))
             slopes, _ = LOGISTIC.derivatives(like(shared.labels[batch], scores), scores.detach())
@@ -88,9 +86,10 @@ class Network(Family[NetworkInput, float, NetworkFit]):
             optimiser.step()
         # Weights that decay drives towards zero would otherwise become slow denormal numbers.
         trained = [
-            (torch.nn.functional.hardshrink(w.detach(), 1e-9).numpy(), b.detach().numpy()) for w, b in layers
+            (torch.nn.functional.hardshrink(w.detach(), 1e-9).cpu().numpy(), b.detach().cpu().numpy())
+            for w, b in layers
         ]
-        return NetworkFit(variant, trained, steps)
+        return NetworkFit(variant, trained, steps, device_name(layers[0][0]))
 
     def score(self, sample: Sample, fits: Sequence[NetworkFit]) -> Candidates:
         held_out = np.empty((len(sample), len(fits)), np.float32)
@@ -104,12 +103,11 @@ class Network(Family[NetworkInput, float, NetworkFit]):
                 {"lambda": fit.strength, "hidden": "-".join(map(str, HIDDEN))},
                 converged=bool(np.isfinite(scores).all()),
                 iterations=fit.steps,
+                device=fit.device,
             )
             for fit, scores in zip(fits, held_out.T, strict=True)
         )
-        return Candidates(
-            infos, LOGISTIC, np.nan_to_num(held_out), partial(_predict, [fit.layers for fit in fits])
-        )
+        return Candidates(infos, LOGISTIC, np.nan_to_num(held_out), partial(_predict, [fit.layers for fit in fits]))
 
 
 def _forward(layers: Layers, points: Floats) -> Array:

@@ -30,8 +30,7 @@ def families(settings: Settings) -> list[AnyFamily]:
     """A family's libraries are imported only when it is chosen."""
     places = {name: FAMILIES[name].split(".") for name in settings.models}
     return [
-        getattr(import_module(f"dre.models.{module}"), cls)(name, settings)
-        for name, (module, cls) in places.items()
+        getattr(import_module(f"dre.models.{module}"), cls)(name, settings) for name, (module, cls) in places.items()
     ]
 
 
@@ -64,9 +63,7 @@ class Aggregate:
             for predict, loss, weights in self.parts:
                 used = np.flatnonzero(weights)
                 if len(used):
-                    offsets[block] += (
-                        _on_scale(self.loss, loss, predict(rows[block])[:, used]) @ weights[used]
-                    )
+                    offsets[block] += _on_scale(self.loss, loss, predict(rows[block])[:, used]) @ weights[used]
         return self.loss.log_ratio(offsets)
 
 
@@ -102,7 +99,11 @@ def aggregate(sample: Sample, candidates: Sequence[Candidates], settings: Settin
         tuple(Member(*member) for member in members),
         loss.log_ratio(held_out),
         float(loss.is_clipped(held_out).mean()),
-        [(family.predict, family.loss, own) for family, own in zip(candidates, by_family, strict=True)],
+        [
+            (family.predict, family.loss, own)
+            for family, own in zip(candidates, by_family, strict=True)
+            if family.predict
+        ],
     )
 
 

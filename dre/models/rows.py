@@ -118,9 +118,7 @@ class Pooled:
 
     def thinned(self, rng: np.random.Generator) -> Flags:
         """Rows kept with probability proportional to their weight: a plain sample of the weighted population."""
-        chances = np.concatenate(
-            [weights / weights.max() for weights in np.split(self.survey_weights, [self.n_real])]
-        )
+        chances = np.concatenate([weights / weights.max() for weights in np.split(self.survey_weights, [self.n_real])])
         return rng.random(len(self)) < chances
 
     def effective_rows(self) -> tuple[float, float]:

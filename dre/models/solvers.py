@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dre.models.arrays import Array, Floats, block_slices, like, namespace
+from dre.models.arrays import Array, Floats, block_bytes, block_slices, like, namespace
 from dre.models.bases import Basis
 from dre.models.losses import Loss
 from dre.models.rows import Rows, Sample
@@ -61,7 +61,7 @@ def _moments(
     xp = namespace(model)
     weights = sample.survey_weights[rows]
     first, second = xp.zeros_like(model[:, :1]), xp.zeros_like(model)
-    for block in block_slices(len(rows), 8 * (basis.size + sample.rows.width), budget):
+    for block in block_slices(len(rows), 8 * (basis.size + sample.rows.width), block_bytes(model, budget)):
         features = basis.features(sample.rows[rows[block]].points(basis.view))
         root = like(np.sqrt(weights[block, None]), model)
         if (weights != 1).any():
@@ -89,7 +89,7 @@ class WhitenedFeatures:
     @classmethod
     def build(cls, basis: Basis, rows: Rows, budget: int) -> "WhitenedFeatures":
         whitening = basis.whitening()
-        slices = list(block_slices(len(rows), 8 * (basis.size + rows.width), budget))
+        slices = list(block_slices(len(rows), 8 * (basis.size + rows.width), block_bytes(whitening, budget)))
         features = cls(basis, whitening, rows, slices, [])
         features.kept.extend(features._make(b) for b in slices if 4 * b.stop * whitening.shape[1] <= budget)
         return features
@@ -111,7 +111,8 @@ class WhitenedFeatures:
     def transposed_times(self, values: Array) -> Array:
         xp = namespace(values)
         single = xp.astype(values, xp.float32)
-        return sum(like(single[block].T @ features, values) for block, features in self).T
+        total: Array = sum(like(single[block].T @ features, values) for block, features in self)
+        return total.T
 
 
 @dataclass(frozen=True, repr=False)
@@ -136,7 +137,7 @@ class SmoothProblem:
             return like(values, features.whitening)
 
         balanced = sample.balanced_weights()
-        variances = sum(placed(like(balanced[block], part) @ (part * part)) for block, part in features)
+        variances: Array = sum(placed(like(balanced[block], part) @ (part * part)) for block, part in features)
         return cls(
             features,
             variances[:, None],

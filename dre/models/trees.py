@@ -65,9 +65,7 @@ class Trees(Family[TreeInput, Shape, TreeFit]):
 
         def start(fold: int) -> lightgbm.Booster:
             weights = sample.balanced_weights(shared.trains & (sample.folds != fold))
-            return new_booster(
-                sample.rows, shared.matrix, sample.is_real, weights, variant, self.settings.seed
-            )
+            return new_booster(sample.rows, shared.matrix, sample.is_real, weights, variant, self.settings.seed)
 
         boosters = thread_map(start, folds)
         members = [np.flatnonzero(sample.folds == fold) for fold in folds]
@@ -99,16 +97,12 @@ class Trees(Family[TreeInput, Shape, TreeFit]):
             for rounds in fit.stops[1:]
         )
         ensembles = [(fit.stops, fit.boosters) for fit in fits]
-        return Candidates(
-            infos, LOGISTIC, np.hstack([fit.held_out for fit in fits]), partial(_predict, ensembles)
-        )
+        return Candidates(infos, LOGISTIC, np.hstack([fit.held_out for fit in fits]), partial(_predict, ensembles))
 
 
 def tree_matrix(rows: Rows) -> Floats:
     """Ranks, then codes with each column's rare levels pooled."""
-    return np.hstack(
-        [rows.ranks, np.minimum(rows.codes, rows.common_levels)], dtype=np.float32, casting="unsafe"
-    )
+    return np.hstack([rows.ranks, np.minimum(rows.codes, rows.common_levels)], dtype=np.float32, casting="unsafe")
 
 
 def new_booster(
@@ -147,17 +141,13 @@ def new_booster(
 def quick_booster(pooled: Pooled, trains: Flags, rounds: int, seed: int) -> lightgbm.Booster:
     """One small model with a fixed number of rounds, which looks at no row outside `trains`."""
     part = pooled.among(trains)
-    booster = new_booster(
-        part.rows, tree_matrix(part.rows), part.is_real, part.balanced_weights(), QUICK, seed
-    )
+    booster = new_booster(part.rows, tree_matrix(part.rows), part.is_real, part.balanced_weights(), QUICK, seed)
     grow(booster, rounds)
     return booster
 
 
 def grow(booster: lightgbm.Booster, rounds: int) -> None:
-    booster.reset_parameter(
-        {"verbose": -1}
-    )  # each thread has its own level, and warnings go to standard output
+    booster.reset_parameter({"verbose": -1})  # each thread has its own level, and warnings go to standard output
     for _ in range(rounds):
         if booster.update():  # nothing left to split
             break
@@ -174,10 +164,6 @@ def _predict(ensembles: list[tuple[tuple[int, ...], list[lightgbm.Booster]]], ro
     matrix = tree_matrix(rows)
 
     def path(stops: tuple[int, ...], booster: lightgbm.Booster) -> Floats:
-        return np.column_stack([_stretch(booster, matrix, *stretch) for stretch in pairwise(stops)]).cumsum(
-            axis=1
-        )
+        return np.column_stack([_stretch(booster, matrix, *stretch) for stretch in pairwise(stops)]).cumsum(axis=1)
 
-    return np.hstack(
-        [np.mean(thread_map(partial(path, stops), boosters), axis=0) for stops, boosters in ensembles]
-    )
+    return np.hstack([np.mean(thread_map(partial(path, stops), boosters), axis=0) for stops, boosters in ensembles])

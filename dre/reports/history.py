@@ -43,34 +43,22 @@ def _changes(before: Report, after: Report) -> list[str]:
     changes = []
     if not are_tied(before.utility, after.utility):
         direction = "Better" if after.utility.score > before.utility.score else "Worse"
-        changes.append(
-            f"{direction}: the score went from {before.utility.score:.3f} to {after.utility.score:.3f}."
-        )
+        changes.append(f"{direction}: the score went from {before.utility.score:.3f} to {after.utility.score:.3f}.")
     if bool(before.copying.flagged) != bool(after.copying.flagged):
         changes.append(
-            "Worse: copying is now flagged."
-            if after.copying.flagged
-            else "Better: copying is no longer flagged."
+            "Worse: copying is now flagged." if after.copying.flagged else "Better: copying is no longer flagged."
         )
-    old, new = (
-        {c.name: c.blame * r.divergences.jensen_shannon for c in r.columns if c.used} for r in (before, after)
-    )
+    old, new = ({c.name: c.blame * r.divergences.jensen_shannon for c in r.columns if c.used} for r in (before, after))
     floor = max(MIN_COLUMN_CHANGE, *(r.utility.interval[1] - r.utility.interval[0] for r in (before, after)))
     moved = [
-        name
-        for name in new
-        if name in old and abs(new[name] - old[name]) > max(floor, (new[name] + old[name]) / 4)
+        name for name in new if name in old and abs(new[name] - old[name]) > max(floor, (new[name] + old[name]) / 4)
     ]
     for name in sorted(moved, key=lambda name: -abs(new[name] - old[name]))[:MAX_COLUMN_CHANGES]:
         direction = "Better" if new[name] < old[name] else "Worse"
-        changes.append(
-            f"{direction}: {name} cost {old[name]:.3f} of the score and now costs {new[name]:.3f}."
-        )
+        changes.append(f"{direction}: {name} cost {old[name]:.3f} of the score and now costs {new[name]:.3f}.")
     was, now = ({(f.column, f.fault): f for f in r.findings if f.severe} for r in (before, after))
     changes += [f"Worse: {finding.description}" for key, finding in now.items() if key not in was]
-    changes += [
-        f"Better: no longer so: {finding.description}" for key, finding in was.items() if key not in now
-    ]
+    changes += [f"Better: no longer so: {finding.description}" for key, finding in was.items() if key not in now]
     return changes
 
 
@@ -93,9 +81,7 @@ def ranking(reports: Mapping[str, Report]) -> list[Standing]:
     ordered = sorted(reports.items(), key=lambda item: item[1].discrepancy)
     ranks: list[int] = []
     for place, (_, report) in enumerate(ordered, 1):
-        ranks.append(
-            ranks[-1] if ranks and are_tied(ordered[ranks[-1] - 1][1].utility, report.utility) else place
-        )
+        ranks.append(ranks[-1] if ranks and are_tied(ordered[ranks[-1] - 1][1].utility, report.utility) else place)
     return [
         Standing(
             rank=rank,

@@ -148,6 +148,12 @@ class Report(Diagnosis, Scorecard, Identity):
         for name, text in contents.items():
             Path(folder, name).write_text(text, encoding="utf-8")
 
+    def save_weights(self, path: str | os.PathLike[str]) -> None:
+        """Write each synthetic row's held-out ratio and weight as CSV, for its owner only."""
+        Path(path).touch(0o600)
+        columns = np.column_stack([self.synthetic_ratios, self.weights])
+        np.savetxt(path, columns, fmt="%.8g", delimiter=",", header="ratio,weight", comments="")
+
     def _repr_html_(self) -> str:
         from dre.reports.html import notebook_frame
 
@@ -161,9 +167,7 @@ class Report(Diagnosis, Scorecard, Identity):
 
 def _present(values: Floats | None) -> Floats:
     if values is None:
-        raise AttributeError(
-            "report.json holds no rows. They are in rows.parquet, in the store's private folder."
-        )
+        raise AttributeError("report.json holds no rows. They are in rows.parquet, in the store's private folder.")
     return values
 
 

@@ -87,9 +87,8 @@ class LocalStorage(Storage):
             stage = Path(scratch, "stage")
             stage.mkdir()
             for name, content in contents.items():
-                with open(
-                    os.open(stage / name, os.O_WRONLY | os.O_CREAT, 0o600 if is_private else 0o666), "wb"
-                ) as file:
+                (stage / name).touch(0o600 if is_private else 0o666)
+                with (stage / name).open("wb") as file:
                     file.write(content)
                     file.flush()
                     os.fsync(file.fileno())

@@ -17,13 +17,13 @@ import pyarrow as pa
 import pyarrow.parquet as parquet
 from pydantic import ValidationError
 
-from dre.errors import InputError
+from dre.errors import InputError, StoreError
 from dre.names import checked_name
 from dre.reports.history import history
 from dre.reports.html import index_page
 from dre.reports.schema import Report
 from dre.reports.storage import open_storage
-from dre.settings import Settings
+from dre.settings import RESOURCE_SETTINGS, Settings
 from dre.version import code_version
 
 Digests = Mapping[str, str]  # plain SHA-256 by role: real, synthetic and perhaps holdout
@@ -46,9 +46,7 @@ class Store:
         """Every version of a data set, or of the whole store, oldest first."""
         with self._explained():
             folder = "reports" if dataset is None else f"reports/{checked_name(dataset, 'dataset')}"
-            paths = [
-                path for path in self._storage.files_under(folder) if re.search(r"/v\d+/report\.json$", path)
-            ]
+            paths = [path for path in self._storage.files_under(folder) if re.search(r"/v\d+/report\.json$", path)]
             return sorted(
                 (self._read(f"{folder}/{path}") for path in paths),
                 key=lambda report: report.provenance.created,
@@ -57,9 +55,7 @@ class Store:
     def latest(self, dataset: str, release: str) -> Report | None:
         with self._explained():
             folder = f"reports/{checked_name(dataset, 'dataset')}/{checked_name(release, 'release')}"
-            versions = [
-                re.fullmatch(r"v(\d+)/report\.json", path) for path in self._storage.files_under(folder)
-            ]
+            versions = [re.fullmatch(r"v(\d+)/report\.json", path) for path in self._storage.files_under(folder)]
             last = max((int(found[1]) for found in versions if found), default=0)
             return self._read(f"{folder}/v{last}/report.json") if last else None
 
@@ -71,8 +67,11 @@ class Store:
         if report is None or not (any_code or report.provenance.versions["dre"] == code_version()):
             return None
         # A setting that a later release added counts only once the user changes it.
-        stored = Settings().model_dump(mode="json") | report.provenance.settings
-        is_same = {**stored, "memory_mb": settings.memory_mb} == settings.model_dump(mode="json")
+        stored, wanted = (
+            Settings().model_dump(mode="json") | report.provenance.settings,
+            settings.model_dump(mode="json"),
+        )
+        is_same = all(stored[name] == value for name, value in wanted.items() if name not in RESOURCE_SETTINGS)
         return report if is_same and self._has_inputs(report, digests) else None
 
     def publish(self, report: Report, dataset: str, release: str, digests: Digests) -> Report:
@@ -103,6 +102,26 @@ class Store:
                 datasets.setdefault(str(report.dataset), []).append(report)
             self._storage.replace("reports/index.html", index_page(dict(sorted(datasets.items()))).encode())
 
+    def refuse(self, dataset: str, release: str, digests: Digests, settings: Settings) -> None:
+        """Remember that these inputs were bad, so that the schedule does not try them again."""
+        with self._explained():
+            self._storage.create(self._refusal(dataset, release, digests, settings), b"refused")
+
+    def was_refused(self, dataset: str, release: str, digests: Digests, settings: Settings) -> bool:
+        with self._explained():
+            return self._storage.read(self._refusal(dataset, release, digests, settings)) is not None
+
+    def _refusal(self, dataset: str, release: str, digests: Digests, settings: Settings) -> str:
+        facts = repr((dataset, release, sorted(digests.items()), settings.model_dump_json(exclude_defaults=True)))
+        return f"private/.refused/{self.keyed(facts)}"
+
+    def page(self, path: str) -> bytes | None:
+        """A public file, by its path under reports/. No other path gives anything."""
+        if path != "index.html" and not re.fullmatch(r"([^./\\\0][^/\\\0]*/){2}v\d+/report\.(html|json)", path):
+            return None
+        with self._explained():
+            return self._storage.read(f"reports/{path}")
+
     def keyed(self, text: str) -> str:
         """A hash that only the holder of private/ can check."""
         with self._explained():
@@ -116,9 +135,7 @@ class Store:
         hashes = {role: record.keyed_hash for role, record in stored.items() if record}
         return hashes == {role: self.keyed(f"{role} {digest}") for role, digest in digests.items()}
 
-    def _as_version(
-        self, report: Report, dataset: str, release: str, version: int, digests: Digests
-    ) -> Report:
+    def _as_version(self, report: Report, dataset: str, release: str, version: int, digests: Digests) -> Report:
         origin = report.provenance
         inputs = {
             role: getattr(origin, role).model_copy(update={"keyed_hash": self.keyed(f"{role} {digest}")})
@@ -133,8 +150,8 @@ class Store:
         try:
             return Report.model_validate_json(self._storage.read(path) or b"")
         except ValidationError:
-            raise InputError(
-                f"The stored report {self._storage.locate(path)} is damaged or from a newer dre. Restore it, or upgrade."
+            raise StoreError(
+                f"The stored report {self._storage.locate(path)} is damaged or from a newer dre. Restore it or upgrade."
             ) from None
 
     @contextmanager
@@ -145,14 +162,16 @@ class Store:
             raise
         except Exception as error:
             cause = getattr(error, "strerror", None) or f"{type(error).__name__}: {error}"
-            raise InputError(f"The store ({self.location}) cannot be used: {cause}. Check --store.") from None
+            raise StoreError(f"The store ({self.location}) cannot be used: {cause}. Check --store.") from None
 
 
 def _rows_file(report: Report) -> bytes:
     counts = report.provenance.real.rows, report.provenance.synthetic.rows
     rows = pa.table(
         {
-            "side": pa.DictionaryArray.from_arrays(np.repeat(np.int8([0, 1]), counts), ["real", "synthetic"]),
+            "side": pa.DictionaryArray.from_arrays(
+                np.repeat(np.arange(2, dtype=np.int8), counts), ["real", "synthetic"]
+            ),
             "row": np.concatenate([np.arange(count) for count in counts]),
             "ratio": np.exp(report.log_ratios),
             "weight": pa.concat_arrays([pa.nulls(counts[0], pa.float64()), pa.array(report.weights)]),

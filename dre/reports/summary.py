@@ -40,9 +40,7 @@ def main_findings(report: Report, count: int = 3) -> list[Point]:
         share = f"About {percent(report.copying.share)} of the rows" if report.copying.share else ""
         repeated = ", ".join(found.column for found in report.copying.repeated_values if found.flagged)
         finding = (
-            f"Real values of {repeated} appear verbatim."
-            if repeated
-            else f"{share} copy or nearly copy a real row."
+            f"Real values of {repeated} appear verbatim." if repeated else f"{share} copy or nearly copy a real row."
         )
         points.append(
             Point(
@@ -71,9 +69,7 @@ def main_findings(report: Report, count: int = 3) -> list[Point]:
         for region in report.regions
     ]
     points += mild[:1] + regions[:1]
-    blamed = sorted(
-        (column for column in report.columns if column.blame >= 0.1), key=lambda column: -column.blame
-    )[:3]
+    blamed = sorted((column for column in report.columns if column.blame >= 0.1), key=lambda column: -column.blame)[:3]
     if blamed and not giveaway:
         is_own = sum(column.own for column in blamed) >= sum(column.relations for column in blamed)
         shares = _listed([f"{column.name} ({percent(column.blame)})" for column in blamed])
@@ -101,7 +97,7 @@ def _measures(card: Scorecard) -> dict[str, str]:
     found, usual = card.divergences, card.propensity
     at_least = "over " if found.low_overlap else ""
     return {
-        "Score": "{:.3f} ({:.3f} to {:.3f})".format(card.utility.score, *card.utility.interval),
+        "Score": str(card.utility),
         "Two-sample test, p-value": f"{card.test.p_value:.2g}",
         "Copied rows": "not measurable" if card.copying.share is None else percent(card.copying.share),
         "Jensen-Shannon (bits)": f"{found.jensen_shannon:.4f}",

@@ -80,9 +80,7 @@ def bin_column(real: Cells, synthetic: Cells, kind: Kind, scale: Scale | None, l
 
 def _name_states(pooled: Ints, n_real: int, vocabulary: pa.Array) -> tuple[Ints, list[str]]:
     size = len(vocabulary) + FIRST_LABEL_STATE
-    real, synthetic = (
-        np.bincount(side, minlength=size)[FIRST_LABEL_STATE:] for side in np.split(pooled, [n_real])
-    )
+    real, synthetic = (np.bincount(side, minlength=size)[FIRST_LABEL_STATE:] for side in np.split(pooled, [n_real]))
     safe = np.flatnonzero((real >= MIN_COUNT) | ((real == 0) & (synthetic >= MIN_COUNT)))
     weight = real[safe] / n_real + synthetic[safe] / (len(pooled) - n_real)
     named = safe[np.argsort(-weight, kind="stable")[:MAX_NAMED]]
@@ -100,8 +98,7 @@ def _cuts(real: Floats, kind: Kind, spell: Callable[[float], str]) -> list[Cut]:
     real = np.sort(real[~np.isnan(real)])
     distinct, counts = np.unique(real, return_counts=True)
     few_values = (
-        np.count_nonzero(counts >= MIN_COUNT) <= MAX_POINTS
-        and counts[counts < MIN_COUNT].sum() < len(real) / 10
+        np.count_nonzero(counts >= MIN_COUNT) <= MAX_POINTS and counts[counts < MIN_COUNT].sum() < len(real) / 10
     )
     is_point = counts >= max(MIN_COUNT, 0 if few_values else SPIKE_SHARE * len(real))
     places = {(float(value), opens) for value in distinct[is_point] for opens in (True, False)}
@@ -111,9 +108,7 @@ def _cuts(real: Floats, kind: Kind, spell: Callable[[float], str]) -> list[Cut]:
         reach = max(MIN_COUNT // 2 + 1, len(rest) // (4 * n_ranges))
         for middle in np.arange(1, n_ranges) * len(rest) // n_ranges:
             places.add((_roundest(rest[middle - reach], rest[middle + reach], kind), True))
-    return [
-        Cut(value, opens, spell(value)) for value, opens in sorted(places, key=lambda p: (p[0], not p[1]))
-    ]
+    return [Cut(value, opens, spell(value)) for value, opens in sorted(places, key=lambda p: (p[0], not p[1]))]
 
 
 def _roundest(low: float, high: float, kind: Kind) -> float:

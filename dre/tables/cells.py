@@ -90,9 +90,7 @@ def stored_cells(column: pa.ChunkedArray) -> Cells:
     """Typed storage as numbers; anything else as trimmed labels, still to be read."""
     kind = column.type
     if pa.types.is_dictionary(kind) and kind.value_type not in (pa.string(), pa.large_string()):
-        return stored_cells(
-            pa.chunked_array([chunk.dictionary_decode() for chunk in column.chunks], kind.value_type)
-        )
+        return stored_cells(pa.chunked_array([chunk.dictionary_decode() for chunk in column.chunks], kind.value_type))
     nothing = np.full(len(column), NO_LABEL, np.int32)
     if pa.types.is_temporal(kind):
         return Cells(seconds_of(column), nothing, meaning="date")

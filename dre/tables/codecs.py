@@ -55,9 +55,7 @@ class Scale:
     def standard(self, numbers: Floats) -> Floats:
         scores = (self.rounded(numbers) - self.centre) / self.spread
         far = np.abs(scores) > LINEAR_DEVIATIONS
-        scores[far] = np.sign(scores[far]) * (
-            LINEAR_DEVIATIONS + np.log1p(np.abs(scores[far]) - LINEAR_DEVIATIONS)
-        )
+        scores[far] = np.sign(scores[far]) * (LINEAR_DEVIATIONS + np.log1p(np.abs(scores[far]) - LINEAR_DEVIATIONS))
         return scores
 
     def ranks(self, numbers: Floats) -> Floats:

@@ -51,9 +51,7 @@ def pair_columns(real: RawTable, synthetic: RawTable, settings: Settings) -> Ite
     readers = TableReader(real, settings), TableReader(synthetic, settings)
     for name, declared in declarations(real.names, synthetic.names, settings).items():
         if declared.is_excluded and not declared.is_weight:
-            column = Column(
-                name, declared.kind or _stored_kind(readers[0], name), "excluded", "you excluded it"
-            )
+            column = Column(name, declared.kind or _stored_kind(readers[0], name), "excluded", "you excluded it")
             yield ColumnPair(column, None, None)
         else:
             yield _read_pair(readers, name, counterparts.get(name), declared)
@@ -99,9 +97,7 @@ def _read_pair(
         role, decision = "weight", Decision("numeric", "it holds the survey weights")
     elif synthetic is None and not is_unnamed(name):
         role, decision = "absent", replace(decision, reason="the release lacks it")
-    return ColumnPair(
-        Column(name, decision.kind, role, decision.reason), real, synthetic, declared, kept_words
-    )
+    return ColumnPair(Column(name, decision.kind, role, decision.reason), real, synthetic, declared, kept_words)
 
 
 def _words_that_are_levels(stored: list[Cells]) -> frozenset[str]:
@@ -113,9 +109,7 @@ def _words_that_are_levels(stored: list[Cells]) -> frozenset[str]:
 
 
 def _uses_labels(cells: Cells, labels: Iterable[str]) -> bool:
-    return cells.meaning == "boolean" or bool(
-        has_word(cells, [label.strip().lower() for label in labels]).any()
-    )
+    return cells.meaning == "boolean" or bool(has_word(cells, [label.strip().lower() for label in labels]).any())
 
 
 def read_like(cells: Cells, other: Cells, subject: str) -> Cells:

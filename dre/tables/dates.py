@@ -14,7 +14,9 @@ DAY = 86_400.0
 PROBE_TEXTS = 40
 
 _CLOCK = r"^\d{1,2}:\d\d(:\d\d(\.\d+)?)?$"
-_LIKE_A_DATE = r"^(\d{1,4}[-/. ]+(\d{1,2}|[A-Za-z]{3,9})[-/., ]+\d{2,4}|[A-Za-z]{3,9}\.? \d{1,2},? \d{4}|\d\d[A-Za-z]{3}\d{4})"
+_LIKE_A_DATE = (
+    r"^(\d{1,4}[-/. ]+(\d{1,2}|[A-Za-z]{3,9})[-/., ]+\d{2,4}|[A-Za-z]{3,9}\.? \d{1,2},? \d{4}|\d\d[A-Za-z]{3}\d{4})"
+)
 _TIMES = ("", " %H:%M:%S", " %H:%M", " %H:%M:%S.%f", " %H:%M:%S%z", " %I:%M:%S %p", " %I:%M %p")
 _DAY_FIRST = ("%d/%m/%Y", "%d/%m/%y", "%d-%m-%Y", "%d-%m-%y")
 _MONTH_FIRST = ("%m/%d/%Y", "%m/%d/%y", "%m-%d-%Y", "%m-%d-%y")
@@ -62,9 +64,7 @@ def seconds_of(column: pa.Array | pa.ChunkedArray) -> Floats:
     """Any Arrow date, time, timestamp or duration, to the millisecond."""
     if pa.types.is_date(column.type):
         column = column.cast(pa.timestamp("ms"))
-    ticks = column.cast(pa.int32() if column.type.bit_width == 32 else pa.int64()).cast(
-        pa.float64(), safe=False
-    )
+    ticks = column.cast(pa.int32() if column.type.bit_width == 32 else pa.int64()).cast(pa.float64(), safe=False)
     per_second = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[column.type.unit]
     return np.round(ticks.to_numpy(zero_copy_only=False) / per_second, 3)
 
@@ -80,7 +80,5 @@ def dates_from_numbers(numbers: Floats, earliest: float, latest: float) -> Float
     if abs(np.nanmedian(numbers)) < 1e8:  # as Unix time, any small number would be a day in 1970
         del readings[1:3]
     known = np.count_nonzero(~np.isnan(numbers))
-    fitting = [
-        read for read in readings if 2 * np.count_nonzero((read >= earliest) & (read <= latest)) > known
-    ]
+    fitting = [read for read in readings if 2 * np.count_nonzero((read >= earliest) & (read <= latest)) > known]
     return np.round(fitting[0], 3) if len(fitting) == 1 else None

@@ -81,9 +81,7 @@ def with_sdv_metadata(settings: Settings, path: str | Path) -> Settings:
         columns: dict[str, dict[str, Any]] = table["columns"]
         # SDV's other types (name, email, address and so on) are generated afresh, like free text.
         kinds = {name: _SDV_KINDS.get(column["sdtype"], "text") for name, column in columns.items()}
-        formats = [
-            f"{name}={c['datetime_format']}" for name, c in columns.items() if c.get("datetime_format")
-        ]
+        formats = [f"{name}={c['datetime_format']}" for name, c in columns.items() if c.get("datetime_format")]
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(
             f"The metadata file ({path}) is not the SDV metadata of one table ({type(error).__name__}). "

@@ -26,9 +26,7 @@ def decode(data: bytes) -> str:
 def read_delimited(data: bytes, settings: Settings) -> RawTable:
     text = decode(data)
     if "\0" in text:
-        raise UnreadableError(
-            "is not a text file. Give it the suffix of its format, or save it as UTF-8 CSV."
-        )
+        raise UnreadableError("is not a text file. Give it the suffix of its format, or save it as UTF-8 CSV.")
     lines = list(islice(io.StringIO(text[:PREVIEW_CHARACTERS], newline=""), 20 * grids.PREVIEW_ROWS))
     dialect = Detector().detect("".join(lines[: grids.PREVIEW_ROWS])[:SNIFF_CHARACTERS], delimiters=",;\t|")
     delimiter = (dialect and dialect.delimiter) or ","
@@ -65,9 +63,7 @@ def _parse(body: bytes, delimiter: str, width: int, lines_above: int) -> pa.Tabl
         table = arrow_csv.read_csv(
             pa.BufferReader(body + b"\n" + delimiter.join(["end"] * width).encode()),
             arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=BLOCK_BYTES),
-            arrow_csv.ParseOptions(
-                delimiter=delimiter, newlines_in_values=True, invalid_row_handler=on_invalid_row
-            ),
+            arrow_csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, invalid_row_handler=on_invalid_row),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
     except pa.ArrowInvalid:

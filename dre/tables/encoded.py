@@ -35,9 +35,7 @@ class Encoded:
         return found
 
     def rows_without(self, names: set[str]) -> Rows:
-        numeric, coded = (
-            np.array([owner not in names for owner in owners], bool) for owners in self.encoder.owners
-        )
+        numeric, coded = (np.array([owner not in names for owner in owners], bool) for owners in self.encoder.owners)
         return self.pooled.rows.with_columns(numeric, coded)
 
 
@@ -45,13 +43,9 @@ def encode_tables(real: RawTable, synthetic: RawTable, settings: Settings, descr
     """With `describe` off, bins, profiles and repeats stay empty: a model alone needs none."""
     for table in (real, synthetic):
         if len(table) < MIN_ROWS:
-            raise InputError(
-                f"{table.label} has too few rows to fit a model. At least {MIN_ROWS} are needed."
-            )
+            raise InputError(f"{table.label} has too few rows to fit a model. At least {MIN_ROWS} are needed.")
     if real.copy_sizes:
-        raise InputError(
-            f"{real.label} is a folder, but not one of Parquet files. Give the path of one table."
-        )
+        raise InputError(f"{real.label} is a folder, but not one of Parquet files. Give the path of one table.")
     synthetic, copies = _split_off_copies(synthetic, settings)
     weights = np.ones(len(real) + len(synthetic))
     columns, codecs, parts, bins, profiles, repeats = [], [], [], {}, {}, {}
@@ -59,16 +53,10 @@ def encode_tables(real: RawTable, synthetic: RawTable, settings: Settings, descr
         column, name = pair.column, pair.column.name
         columns.append(column)
         if column.role == "weight":
-            weights = np.concatenate(
-                [_weights(pair.real, real, name), _weights(pair.synthetic, synthetic, name)]
-            )
+            weights = np.concatenate([_weights(pair.real, real, name), _weights(pair.synthetic, synthetic, name)])
         if pair.real is None or pair.synthetic is None:
             continue
-        if (
-            describe
-            and column.role == "left out"
-            and (found := count_repeats(name, pair.real, pair.synthetic))
-        ):
+        if describe and column.role == "left out" and (found := count_repeats(name, pair.real, pair.synthetic)):
             repeats[name] = found
         if column.role == "compared":
             sides = as_kind(pair.real, column), as_kind(pair.synthetic, column)
@@ -103,9 +91,7 @@ def _split_off_copies(synthetic: RawTable, settings: Settings) -> tuple[RawTable
             copies = np.argsort(np.argsort(firsts))[copies]  # in order of appearance
             synthetic = replace(synthetic, cells=synthetic.cells.drop_columns([name]))
         elif settings.copies != "files":
-            raise InputError(
-                f"The setting copies names {settings.copies!r}, which is no column of the release."
-            )
+            raise InputError(f"The setting copies names {settings.copies!r}, which is no column of the release.")
     if copies.max() >= MAX_COPIES or np.bincount(copies).min() < MIN_ROWS:
         raise InputError(
             f"{synthetic.label} has more than {MAX_COPIES} copies, or one with fewer than {MIN_ROWS} rows. "
@@ -124,7 +110,7 @@ def _weights(cells: Cells | None, table: RawTable, name: str) -> Floats:
             f"first in data row {np.argmax(bad) + 1}. Mend or remove such rows."
         )
     weights = cells.numbers / (cells.numbers.max() or 1)
-    if weights.sum() ** 2 < MIN_ROWS * max(weights @ weights, 1):
+    if weights.sum() ** 2 < MIN_ROWS * max(float(weights @ weights), 1):
         raise InputError(
             f"{table.label} has weights in column {name} that leave fewer than {MIN_ROWS} effective rows. "
             "Check that it is the weight column."

@@ -12,7 +12,7 @@ from dre.tables.cells import Cells
 from dre.tables.reading import MAX_CODES
 
 _UNNAMED = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__")
-_KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|uuid|ssn|serial(no)?)$|^id[\W_])|[a-z](Id|ID)$")
+_KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|key|uuid|ssn|serial(no)?)$|^id[\W_]|^index$)|[a-z](Id|ID)$")
 MISSED_COLLISIONS = 15  # so many repeats were due among measurements that none at all means a key
 
 
@@ -36,8 +36,7 @@ def decide(name: str, real: Cells, synthetic: Cells | None) -> Decision:
     n_distinct = len(distinct) + n_labels
     is_whole = cells.meaning == "numeric" and bool((distinct == distinct.round()).all())
     if _KEY_NAME.search(name) and is_whole and n_distinct >= max(20, n_values / 5):
-        if not re.search(r"(?i)[\W_]index$", name):  # a price index is a measurement
-            return Decision("key", "it is named like a key and its values seldom repeat")
+        return Decision("key", "it is named like a key and its values seldom repeat")
     if n_labels > min(len(distinct) - 1, MAX_CODES) and counts.sum() < 0.9 * n_values:
         return _decide_labels(cells, int(n_values))
     if cells.meaning == "date":

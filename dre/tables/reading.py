@@ -31,7 +31,7 @@ def has_word(cells: Cells, words: Collection[str]) -> Flags:
 
 def is_mostly(read: Flags, cells: Cells) -> bool:
     """Whether the labels that were read make up the column, with the others as its codes."""
-    n_read, n_other = np.count_nonzero(read), np.count_nonzero(~read)
+    n_read, n_other = int(read.sum()), int((~read).sum())
     counts = cells.label_counts
     return bool(n_other <= min(n_read - 1, MAX_CODES) or counts[read].sum() >= 0.9 * counts.sum())
 
@@ -113,8 +113,7 @@ class TableReader:
     def _ambiguity(self, name: str, cells: Cells, where: Flags, cause: str, remedy: str) -> InputError:
         row = int(np.argmax(cells.spread(where, False))) + 1
         return InputError(
-            f"{self.table.label} has a column, {name}, whose {cause}, first in data row {row}. "
-            f"Say which with {remedy}"
+            f"{self.table.label} has a column, {name}, whose {cause}, first in data row {row}. Say which with {remedy}"
         )
 
 

@@ -1,0 +1,269 @@
+"""The `dre` command. Each command imports what it needs, so that `dre --help` starts at once."""
+
+import json
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from deployments import terminal
+from deployments.flags import with_settings
+from dre.config import DEFAULT_FILE, Config, load_config
+from dre.errors import DreError, InputError
+from dre.names import checked_name, name_after
+from dre.version import __version__
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+    from dre.releases import Release
+    from dre.reports.schema import Report
+
+EXIT_SERVICE, EXIT_INPUT, EXIT_VERDICT = 1, 2, 3
+DEMO_ROWS = 8_000
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+Real = Annotated[str, typer.Argument(metavar="REAL", help="The real table.")]
+Synthetic = Annotated[str, typer.Argument(metavar="SYNTHETIC", help="The release: a table, or a folder of copies.")]
+Dataset = Annotated[str, typer.Argument(metavar="DATASET")]
+Holdout = Annotated[
+    str | None, typer.Option(help="Real rows that the synthesizer never saw, scored beside the release.")
+]
+Metadata = Annotated[str | None, typer.Option(help="An SDV metadata file that declares the columns' types.")]
+StorePath = Annotated[str | None, typer.Option(help="A folder or an fsspec URL.", show_default="dre-store")]
+ConfigFile = Annotated[str | None, typer.Option("--config", help="The configuration.", show_default=DEFAULT_FILE)]
+Json = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
+Check = Annotated[bool, typer.Option("--check", help="Exit with status 3 unless the verdict is pass.")]
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Decide whether a synthetic data release can stand in for the real table."""
+
+
+@app.command()
+@with_settings
+def run(
+    real: Real,
+    synthetic: Synthetic,
+    *,
+    dataset: Annotated[str | None, typer.Option(help="Its name in the store.", show_default="after REAL")] = None,
+    release: Annotated[str | None, typer.Option(help="Its name in the store.", show_default="after SYNTHETIC")] = None,
+    store: StorePath = None,
+    cluster: Annotated[str | None, typer.Option(help="A Dask scheduler's address.", show_default="a local one")] = None,
+    holdout: Holdout = None,
+    metadata: Metadata = None,
+    config_file: ConfigFile = None,
+    as_json: Json = False,
+    check: Check = False,
+    flags: dict[str, Any],
+) -> None:
+    """Run the pipeline, a Prefect flow on Dask, and publish a versioned report."""
+    config = load_config(config_file)
+    dataset = checked_name(name_after(real) if dataset is None else dataset, "dataset")
+    name = checked_name(name_after(synthetic) if release is None else release, "release")
+    settings = config.settings_for(dataset, flags, metadata)
+    tables = {"real": real, "synthetic": synthetic} | ({"holdout": holdout} if holdout else {})
+
+    from dre.releases import Release
+
+    job = Release(dataset, name, tables, store or config.resolve(config.store), settings)
+    _publish(job, cluster or config.cluster, config, as_json, check)
+
+
+@app.command()
+@with_settings
+def evaluate(
+    real: Real,
+    synthetic: Synthetic,
+    *,
+    out: Annotated[Path | None, typer.Option(help="A folder for report.json and report.html.")] = None,
+    weights_out: Annotated[
+        Path | None, typer.Option(help="A CSV file for the synthetic rows' ratios and weights.")
+    ] = None,
+    holdout: Holdout = None,
+    metadata: Metadata = None,
+    config_file: ConfigFile = None,
+    as_json: Json = False,
+    check: Check = False,
+    flags: dict[str, Any],
+) -> None:
+    """Make the same report at once, in this process."""
+    settings = load_config(config_file).settings_for(None, flags, metadata)
+    if out and out.exists() and not out.is_dir():
+        raise InputError(f"--out names a file, {out}. Give a folder.")
+    if weights_out and weights_out.exists():
+        raise InputError(f"--weights-out would overwrite {weights_out}. Remove it, or give another name.")
+    with terminal.progress() as progress:
+        from dre import evaluation
+
+        report = evaluation.evaluate(real, synthetic, holdout=holdout, settings=settings, progress=progress)
+    try:
+        if out:
+            report.save(out)
+        if weights_out:
+            report.save_weights(weights_out)
+    except OSError as error:
+        raise InputError(f"{error.filename} cannot be written: {error.strerror}. Choose another place.") from None
+    _finish(report, str(out / "report.html") if out else None, as_json, check)
+
+
+@app.command()
+def demo(as_json: Json = False) -> None:
+    """Run the pipeline on a simulated census with planted faults, in the working folder."""
+    import numpy as np
+
+    from dre import simulate
+    from dre.releases import Release
+    from dre.settings import Settings
+
+    folder, rng = Path("dre-demo"), np.random.default_rng(0)
+    folder.mkdir(exist_ok=True)
+    tables = {"real": str(folder / "simulated-real.csv"), "synthetic": str(folder / "simulated-release.csv")}
+    simulate.census(DEMO_ROWS, rng).to_csv(tables["real"], index=False)
+    simulate.flawed_release(DEMO_ROWS, rng).to_csv(tables["synthetic"], index=False)
+    terminal.say(f"Simulated tables are in {folder}/. Planted faults: a lost region, and hours unrelated to the rest.")
+    config = Config(path=Path(DEFAULT_FILE).absolute())
+    _publish(
+        Release("simulated-census", "flawed", tables, config.store, Settings(), simulated=True),
+        None,
+        config,
+        as_json,
+        False,
+    )
+
+
+@app.command()
+@with_settings
+def compare(
+    real: Real,
+    synthetic: Annotated[list[str], typer.Argument(metavar="SYNTHETIC...", help="The candidate releases.")],
+    *,
+    metadata: Metadata = None,
+    config_file: ConfigFile = None,
+    as_json: Json = False,
+    flags: dict[str, Any],
+) -> None:
+    """Rank candidate releases of one real table."""
+    settings = load_config(config_file).settings_for(None, flags, metadata)
+    are_distinct = len(set(map(name_after, synthetic))) == len(synthetic)
+    with terminal.progress() as progress:
+        from dre import evaluation
+        from dre.tables.sources import file_digest
+
+        for path in synthetic:
+            file_digest(path, "synthetic")  # a wrong path should not wait for the others' turn
+        candidates = {name_after(path) if are_distinct else path: path for path in synthetic}
+        standings = evaluation.compare(real, candidates, settings=settings, progress=progress)
+    _print_json(standings) if as_json else terminal.show_ranking(standings)
+
+
+@app.command()
+def history(dataset: Dataset, store: StorePath = None, config_file: ConfigFile = None, as_json: Json = False) -> None:
+    """Show a data set's releases and versions over time."""
+    from dre.reports.history import history as entries_of
+    from dre.reports.store import Store
+
+    config = load_config(config_file)
+    location = store or config.resolve(config.store)
+    if not (entries := entries_of(Store(location).reports(dataset))):
+        raise InputError(f"The store ({location}) has no report of {dataset!r}. Check the name and --store.")
+    _print_json(entries) if as_json else terminal.show_history(entries)
+
+
+@app.command()
+def init() -> None:
+    """Write a commented dre.toml in the working folder."""
+    try:
+        with Path(DEFAULT_FILE).open("xb") as file:
+            file.write(Path(__file__).with_name("example.toml").read_bytes())
+    except OSError as error:
+        raise InputError(f"{DEFAULT_FILE} was not written: {error.strerror}.") from None
+    terminal.say(f"Wrote {DEFAULT_FILE}. Name your real table and inbox in it, then start `dre serve`.")
+
+
+@app.command()
+def serve(config_file: ConfigFile = None) -> None:
+    """Start Prefect and its UI, watch the inboxes, keep the schedules and serve the reports."""
+    from deployments.serve import serve_forever
+
+    serve_forever(load_config(config_file or DEFAULT_FILE))
+
+
+@app.command()
+def notify(
+    dataset: Dataset,
+    file: Annotated[str, typer.Argument(metavar="FILE", help="In the data set's inbox.")],
+    config_file: ConfigFile = None,
+) -> None:
+    """Announce a new release to a running `dre serve`."""
+    from deployments.notify import notify_release
+
+    notify_release(load_config(config_file or DEFAULT_FILE), dataset, file)
+    terminal.say(f"Announced {file}.")
+
+
+@app.command()
+def worker(
+    address: Annotated[str, typer.Argument(metavar="ADDRESS", help="The Dask scheduler's.")],
+    processes: Annotated[
+        int | None, typer.Option(min=0, help="CPU workers.", show_default="one for each core, up to 4")
+    ] = None,
+) -> None:
+    """Join a Dask cluster, with one more worker for each GPU."""
+    from deployments.worker import join_cluster
+
+    join_cluster(address, processes)
+
+
+def _publish(release: "Release", cluster: str | None, config: Config, as_json: bool, check: bool) -> None:
+    from deployments.run import run_flow
+    from dre.reports.store import Store
+
+    if report := release.current_report():
+        terminal.say(f"Version {report.version} is current: the inputs, settings and code are unchanged.")
+    else:
+        with terminal.progress() as progress:
+            report = run_flow(release, cluster, config, progress)
+    _finish(report, Store(release.store).locate(report), as_json, check)
+
+
+def _finish(report: "Report", location: str | None, as_json: bool, check: bool) -> None:
+    if as_json:
+        print(json.dumps(report.to_dict(), indent=1))
+    else:
+        terminal.show_report(report, location)
+    if check and report.verdict.status != "pass":
+        raise typer.Exit(EXIT_VERDICT)
+
+
+def _print_json(records: "Sequence[BaseModel]") -> None:
+    print(json.dumps([record.model_dump(mode="json") for record in records], indent=1))
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as Ctrl-C does, cleaning up
+    warnings.showwarning = lambda message, *_, **__: terminal.say(f"Warning: {message}")
+    try:
+        app()
+    except DreError as error:
+        terminal.say(f"Error: {error}")
+        if isinstance(error, InputError):
+            sys.exit(EXIT_INPUT)
+        os._exit(EXIT_SERVICE)  # Prefect's exit handlers would wait for ever on a server that is gone

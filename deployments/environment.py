@@ -1,0 +1,65 @@
+"""Safe defaults for Prefect and Dask. They are read at import, so set them before importing either."""
+
+import json
+import os
+import secrets
+from pathlib import Path
+
+from dre.config import Config
+
+ALWAYS = {
+    "PYTHONSAFEPATH": "1",  # a flows.py or tasks.py in the working folder must not stand in for ours
+    "PREFECT_RESULTS_PERSIST_BY_DEFAULT": "false",
+    "PREFECT_SERVER_EPHEMERAL_ENABLED": "false",
+}
+UNLESS_SET = {
+    "DO_NOT_TRACK": "1",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
+    "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+    "PREFECT_WORKER_WEBSERVER_HOST": "127.0.0.1",
+    "PREFECT_RUNNER_SERVER_HOST": "127.0.0.1",
+    "PREFECT_LOGGING_TO_API_BATCH_INTERVAL": "0.5",
+    # The run's log goes to the server. The terminal gets one clear message instead of tracebacks.
+    "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
+    "DASK_LOGGING__DISTRIBUTED": "critical",
+}
+
+
+def set_safe_defaults() -> None:
+    os.environ.update(ALWAYS)
+    for name, value in UNLESS_SET.items():
+        os.environ.setdefault(name, value)
+
+
+def password(config: Config) -> str:
+    """USER:PASSWORD for the API, the UI and the report pages; made on first use."""
+    path = config.state_folder / "password"
+    if not path.exists():
+        write_private(path, f"dre:{secrets.token_urlsafe(24)}\n")
+    return path.read_text().strip()
+
+
+def write_private(path: Path, text: str) -> None:
+    path.parent.mkdir(0o700, parents=True, exist_ok=True)
+    path.touch(0o600)
+    path.write_text(text)
+
+
+def serving_file(config: Config) -> Path:
+    return config.state_folder / "serving.json"
+
+
+def join_running_server(config: Config) -> bool:
+    """Point this process at the `dre serve` of this configuration, if one is running."""
+    from filelock import FileLock, Timeout
+
+    if os.environ.get("PREFECT_API_URL") or not serving_file(config).exists():
+        return False
+    try:
+        with FileLock(config.state_folder / "serving.lock", timeout=0):
+            return False  # nobody holds it, so the file is from a server that died
+    except Timeout:
+        os.environ.update(json.loads(serving_file(config).read_text()))
+        return True

@@ -1,0 +1,106 @@
+"""What a run shows in Prefect: progress, artifacts, events and its final state."""
+
+import json
+import os
+import re
+import time
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import quote
+
+from prefect import get_run_logger
+from prefect.artifacts import (
+    create_link_artifact,
+    create_markdown_artifact,
+    create_progress_artifact,
+    update_progress_artifact,
+)
+from prefect.events import emit_event
+from prefect.states import Completed, State
+
+from dre.reports import summary
+from dre.reports.schema import Report
+from dre.reports.store import Store
+
+REPORTS_URL_VARIABLE = "DRE_REPORTS_URL"
+ARRIVED = "dre.release.arrived"
+RUN_FAILED = "dre.run.failed"
+VERDICT = "dre.verdict"
+STATE_NAMES = {"pass": "Completed", "inconclusive": "Inconclusive", "fail": "Rejected"}
+
+progress_listeners: list[Callable[[int, int], None]] = []  # the terminal's bar, when there is one
+
+
+def dataset_resource(dataset: str) -> str:
+    """Triggers match on patterns, so a name's own * or ! must not act as one."""
+    return f"dre.dataset.{quote(dataset, safe='')}"
+
+
+def announce_arrival(dataset: str, file_name: str) -> dict[str, Any]:
+    """The event that starts an evaluation."""
+    return {
+        "event": ARRIVED,
+        "resource": {"prefect.resource.id": dataset_resource(dataset)},
+        "payload": {"file": file_name},
+    }
+
+
+def emit(event: str, text: str, facts: dict[str, Any]) -> None:
+    """`body` is what a webhook is sent; chat services show its `text`."""
+    body = json.dumps({"event": event, "text": text, **facts})
+    emit_event(event, {"prefect.resource.id": dataset_resource(facts["dataset"])}, payload=facts | {"body": body})
+
+
+class ProgressArtifact:
+    def __init__(self) -> None:
+        self.artifact, self.updated = (
+            create_progress_artifact(0.0, description="Tasks done"),
+            time.monotonic(),
+        )
+
+    def __call__(self, done: int, total: int) -> None:
+        for listener in progress_listeners:
+            listener(done, total)
+        if done == total or time.monotonic() > self.updated + 2:
+            update_progress_artifact(self.artifact, 100 * done / total)  # type: ignore[arg-type]
+            self.updated = time.monotonic()
+
+
+def announce(report: Report, store: str) -> State[Report]:
+    """A failed verdict is a run that did its work: its state is of the Completed type, under another name."""
+    status, title = report.verdict.status, summary.title(report)
+    path = "/".join(
+        quote(str(part), safe="") for part in (report.dataset, report.release, f"v{report.version}", "report.html")
+    )
+    base = os.environ.get(REPORTS_URL_VARIABLE)
+    link = f"{base.rstrip('/')}/{path}" if base else None
+    key = "-".join(re.findall("[a-z0-9]+", f"verdict {report.dataset}".lower()))
+    create_markdown_artifact(_markdown(report, link, Store(store).locate(report)), key, _plain(f"{title}: {status}"))
+    if link:
+        create_link_artifact(link, "Open the report")
+    message = f"Verdict: {status}, score {report.utility.score:.3f}."
+    get_run_logger().info(message)
+    facts = report.model_dump(include={"dataset", "release", "version"}) | report.verdict.model_dump()
+    emit(f"{VERDICT}.{status}", f"{title}. {message}", facts | {"score": report.utility.score, "link": link})
+    return Completed(name=STATE_NAMES[status], message=message, data=report)
+
+
+def _markdown(report: Report, link: str | None, location: str) -> str:
+    lines = [
+        f"# {report.verdict.status.upper()}: {_plain(summary.title(report))}",
+        summary.HEADLINES[report.verdict.status],
+        *(f"- {_plain(reason)}" for reason in report.verdict.reasons[:10]),
+        *(
+            f"{n}. **{_plain(point.finding)}** {point.advice}"
+            for n, point in enumerate(summary.main_findings(report), 1)
+        ),
+        f"[Open the report]({link})" if link else f"Report: {_plain(location)}",
+    ]
+    return "\n\n".join(lines)
+
+
+def _plain(text: str) -> str:
+    """Names and labels stay text in Markdown."""
+    return re.sub(
+        r"[!#&*<>@\[\]\\_`|~$]|:(?=/)|(?<=www)\.", lambda found: f"&#{ord(found[0])};", " ".join(text.split())
+    )

@@ -1,0 +1,133 @@
+"""The Dask cluster of a flow run: a local one unless an address is given."""
+
+import asyncio
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+import dask
+from distributed import Client, Nanny, Scheduler, Security, SpecCluster
+from prefect.events.worker import EventsWorker
+from prefect.logging.handlers import APILogWorker
+from prefect.runtime import flow_run
+from prefect_dask import DaskTaskRunner
+
+from dre.errors import ServiceError
+from dre.models.devices import visible_gpus
+from dre.models.threads import core_share
+
+CONNECT_SECONDS = 10
+WORKER_SECONDS = 25
+MAX_LOCAL_WORKERS = 4
+
+CPU, GPU = {"CPU": 1}, {"GPU": 1}  # Dask resources
+
+WORKER_OPTIONS: dict[str, Any] = {
+    "memory_limit": 0,  # nothing spills, so no row reaches a disk
+    "dashboard": False,
+    "dashboard_address": "127.0.0.1:0",
+    "preload": ["flows.preload"],
+}
+CLIENT_CONFIG = {"distributed.admin.large-graph-warning-threshold": "1TB"}
+
+_early: list[Future[SpecCluster]] = []
+
+
+def dask_config(scratch: str, threads: int) -> dict[str, Any]:
+    """BLAS and LightGBM stay within a worker's share of the cores, and Dask's web pages stay shut."""
+    limits = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], max(1, threads))
+    return CLIENT_CONFIG | {
+        "temporary-directory": scratch,
+        "distributed.nanny.pre-spawn-environ": limits,
+        "distributed.scheduler.http.routes": [],
+        "distributed.worker.http.routes": [],
+        "distributed.worker.profile.enabled": False,
+    }
+
+
+def worker_kinds(cpu_workers: int) -> list[dict[str, Any]]:
+    """The options of each worker on this machine: those for the CPU, then one for each GPU."""
+    on_gpus = [{"resources": GPU, "env": {"CUDA_VISIBLE_DEVICES": gpu}} for gpu in visible_gpus()]
+    return [{"resources": CPU}] * cpu_workers + on_gpus
+
+
+@contextmanager
+def local_cluster() -> Iterator[SpecCluster]:
+    """On loopback, with temporary TLS credentials: whoever reaches a cluster can run code on it."""
+    count = min(max(core_share(), 2), MAX_LOCAL_WORKERS)
+    kinds = worker_kinds(count)
+    security = Security.temporary()
+    network = {"host": "127.0.0.1", "protocol": "tls", "security": security}
+    scheduler = {
+        "cls": Scheduler,
+        "options": network | {"port": 0, "dashboard": False, "dashboard_address": "127.0.0.1:0"},
+    }
+    workers = {
+        index: {"cls": Nanny, "options": network | WORKER_OPTIONS | {"nthreads": 1} | kind}
+        for index, kind in enumerate(kinds)
+    }
+    with (
+        tempfile.TemporaryDirectory(prefix="dre-") as scratch,
+        dask.config.set(dask_config(scratch, core_share() // count)),
+        SpecCluster(workers, scheduler, security=security) as cluster,
+    ):
+        try:
+            yield cluster
+        finally:
+            with suppress(OSError), Client(cluster, set_as_default=False) as client:
+                client.run(_send_records_from_worker, on_error="ignore")
+
+
+def send_records() -> None:
+    """Task states and logs wait in queues, and are lost if the process ends first."""
+    EventsWorker.drain_all(timeout=CONNECT_SECONDS)
+    APILogWorker.drain_all(timeout=CONNECT_SECONDS)
+
+
+async def _send_records_from_worker() -> None:
+    await asyncio.get_running_loop().run_in_executor(None, send_records)
+
+
+@contextmanager
+def starting_early() -> Iterator[None]:
+    """Start the next flow run's local cluster now, while the server starts too."""
+    with ExitStack() as stack, ThreadPoolExecutor(1) as pool:
+        _early.append(pool.submit(stack.enter_context, local_cluster()))
+        try:
+            yield
+        finally:
+            _early.clear()
+
+
+def check_cluster(address: str) -> None:
+    try:
+        with Client(address, timeout=CONNECT_SECONDS, set_as_default=False) as client:
+            try:
+                return client.wait_for_workers(1, WORKER_SECONDS)
+            except TimeoutError:
+                cause = f"has no workers. Start one with `dre worker {address}`."
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        cause = (
+            f"cannot be reached ({type(error).__name__}). Check the address, and Dask's TLS settings if it uses them."
+        )
+    raise ServiceError(f"The Dask cluster at {address} {cause}")
+
+
+@contextmanager
+def open_cluster() -> Iterator[SpecCluster | str]:
+    """Called at the first submitted task, so that a run with nothing to do starts no cluster."""
+    if address := flow_run.get_parameters().get("cluster"):
+        check_cluster(address)
+        with dask.config.set(CLIENT_CONFIG):
+            yield address
+    elif _early:
+        yield _early[0].result()
+    else:
+        with local_cluster() as cluster:
+            yield cluster
+
+
+def task_runner() -> DaskTaskRunner:
+    return DaskTaskRunner(cluster_class=open_cluster)  # type: ignore[arg-type]

@@ -1,0 +1,71 @@
+"""The pipeline: from a release's files to its published report."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from operator import attrgetter
+from typing import Any
+
+from prefect.futures import PrefectFuture
+from prefect.runtime import flow_run
+
+from dre import stages
+from dre.errors import InputError
+from dre.models.portfolio import families
+from dre.releases import Release
+from dre.reports.schema import FlowRun, Report
+from dre.settings import Settings
+from flows.submit import Submitter
+from tasks import models, reports, tables
+
+Later = PrefectFuture[Any]
+
+
+def evaluate_and_publish(release: Release, on_progress: Callable[[int, int], None]) -> Report:
+    """Files are read and written here, in the flow's process, so workers need no disk in common with it."""
+    settings, start = release.settings, time.perf_counter()
+    raw = {role: tables.ingest(path, role, settings) for role, path in release.tables.items()}
+    ingesting, submit = time.perf_counter() - start, Submitter()
+    if settings.device == "cuda" and not submit.has_gpu:
+        raise InputError("The setting device is cuda, but the cluster has no GPU worker. Use --device auto.")
+
+    comparison = submit(tables.encode, raw["real"], raw["synthetic"], settings)
+    n_copies = submit.peek(comparison, attrgetter("n_copies"))  # bad input ends the run here
+    fitted = fit(submit, comparison, settings)
+    measured = measure(submit, comparison, fitted)
+
+    holdout = None
+    if "holdout" in raw:
+        held = submit(tables.encode_holdout, raw["real"], raw["holdout"], settings, stage="encode")
+        holdout = measure(submit, held, fit(submit, held, settings))
+    parts = [submit(tables.one_copy, comparison, index) for index in range(n_copies) if n_copies > 1]
+    copies = [submit(reports.score_copy, part, fit(submit, part, settings)) for part in parts]
+
+    reporting = submit(reports.report, comparison, fitted, measured, holdout, copies)
+    report = submit.peek(reporting, lambda report: report, on_progress).with_provenance(
+        timings=stages.timings([("ingest", ingesting), *submit.spans()]),
+        flow_run=FlowRun(id=str(flow_run.get_id()), name=str(flow_run.get_name())),
+        simulated=release.simulated,
+    )
+    on_progress(len(submit.stages), len(submit.stages))
+    return reports.publish(report, release, {role: table.digest for role, table in raw.items()})
+
+
+def fit(submit: Submitter, comparison: Later, settings: Settings) -> Later:
+    """For each family: the shared work, one task for each λ or other variant, then every row's scores."""
+    candidates, shared = [], None
+    for family in families(settings):
+        on_gpu = family.runs_on_gpu and submit.has_gpu and settings.device != "cpu"
+        family = replace(family, settings=settings.model_copy(update={"device": "cuda" if on_gpu else "cpu"}))
+        where: dict[str, Any] = {"stage": family.name, "on_gpu": on_gpu}
+        # Were a long task to take the other workers first, all the short λ tasks would queue on one.
+        shared = submit(models.prepare, family, comparison, **where, after=shared)
+        fits = [submit(models.train, family, shared, name, **where) for name in family.variants()]
+        candidates.append(submit(models.score, family, comparison, fits, **where))
+    return submit(models.aggregate, comparison, candidates)
+
+
+def measure(submit: Submitter, comparison: Later, fitted: Later) -> Later:
+    test = submit(reports.run_test, comparison, stage="test")
+    copying = submit(reports.check_copying, comparison, stage="copying")
+    return submit(reports.measure, comparison, fitted, test, copying)

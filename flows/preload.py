@@ -1,0 +1,7 @@
+"""Imported by each worker as it starts, so that the slow imports overlap with the server's start."""
+
+import prefect.task_engine  # noqa: F401
+
+import tasks.models
+import tasks.reports
+import tasks.tables  # noqa: F401

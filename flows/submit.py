@@ -1,0 +1,116 @@
+"""Sending tasks to the cluster and waiting for them, so that no fault becomes a hang or passes for success."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import dask
+from distributed import Client, Future, KilledWorker
+from prefect import Task
+from prefect.context import FlowRunContext
+from prefect.futures import PrefectFuture
+from prefect.states import State
+
+from dre.errors import DreError, ServiceError
+from flows.cluster import CPU, GPU, WORKER_SECONDS
+
+POLL_SECONDS = 0.02
+SMALL_CLUSTER = 4  # workers
+
+
+class Submitter:
+    """A flow run's tasks on the cluster. A task that asks for a resource which no worker has waits for ever."""
+
+    def __init__(self) -> None:
+        self.client: Client = FlowRunContext.get().task_runner.client  # type: ignore[union-attr]
+        self.client.get_task_stream(start=0, stop=0)  # starts the recording
+        self.offered = self._resources() or set()
+        self.is_small = len(self.client.nthreads()) < SMALL_CLUSTER
+        self.needed: set[str] = set()
+        self.stages: dict[Future[Any], str] = {}
+
+    @property
+    def has_gpu(self) -> bool:
+        return "GPU" in self.offered
+
+    def __call__(
+        self,
+        task: Task[..., Any],
+        *args: Any,
+        stage: str | None = None,
+        on_gpu: bool = False,
+        after: PrefectFuture[Any] | None = None,
+    ) -> PrefectFuture[Any]:
+        """Earlier tasks go first. On a small cluster, a task also lets the one given as `after` finish."""
+        resources = GPU if on_gpu else CPU if self.offered >= {"CPU", "GPU"} else {}
+        self.needed |= set(resources)
+        with dask.annotate(resources=resources, priority=-len(self.stages)):
+            future: Any = task.submit(*args, wait_for=[after] if after and self.is_small else None)
+        self.stages[future.wrapped_future] = stage or task.name
+        return future
+
+    def peek(
+        self, future: Any, look: Callable[[Any], Any], on_progress: Callable[[int, int], None] | None = None
+    ) -> Any:
+        """Wait for a task and give `look(result)`, computed where the result is. Raises the first failure."""
+        answer = self._wait(self.client.submit(_look, future.wrapped_future, look), on_progress)
+        if answer is not None:
+            return answer[0]
+        for upstream in self.stages:
+            if failure := self._wait(self.client.submit(_failure, upstream), None):
+                raise failure if isinstance(failure, DreError) else _cluster_fault(failure)
+        raise ServiceError("A task did not complete, and none failed. See the run in the Prefect UI.")
+
+    def spans(self) -> list[tuple[str, float]]:
+        """Each task's stage and seconds of work."""
+        stages = {future.key: stage for future, stage in self.stages.items()}
+        return [
+            (stages[record["key"]], span["stop"] - span["start"])
+            for record in self.client.get_task_stream()
+            for span in record["startstops"]
+            if record["key"] in stages and span["action"] == "compute"
+        ]
+
+    def _wait(self, future: Future[Any], on_progress: Callable[[int, int], None] | None) -> Any:
+        served = checked = time.monotonic()
+        while not future.done():
+            time.sleep(POLL_SECONDS)
+            if on_progress:
+                on_progress(sum(task.done() for task in self.stages), len(self.stages))
+            if (now := time.monotonic()) > checked + 2:
+                checked, offered = now, self._resources()
+                if offered is not None and offered >= self.needed:
+                    served = now
+                elif now > served + WORKER_SECONDS:
+                    raise ServiceError(
+                        "The Dask cluster, or every worker that this run needs, went away. Restart it and run again."
+                    )
+        try:
+            return future.result()
+        except KilledWorker:
+            fault = ServiceError("A task killed its Dask worker several times, most likely for lack of memory.")
+        except Exception as error:
+            fault = _cluster_fault(error)
+        raise fault
+
+    def _resources(self) -> set[str] | None:
+        """What the workers offer; None without any worker."""
+        workers = self.client.scheduler_info(n_workers=-1)["workers"] if self.client.status == "running" else {}
+        return {name for worker in workers.values() for name in worker["resources"]} if workers else None
+
+
+def _look(state: State[Any], look: Callable[[Any], Any]) -> tuple[Any] | None:
+    return (look(state.result()),) if state.is_completed() else None
+
+
+def _failure(state: State[Any]) -> Any:
+    return state.result(raise_on_failure=False) if state.is_failed() or state.is_crashed() else None
+
+
+def _cluster_fault(error: object) -> ServiceError:
+    return ServiceError(
+        f"The Dask cluster failed to run a task ({type(error).__name__}). Check that it is still running, that "
+        "its workers have this version of dre, and that they reach the Prefect server."
+    )

@@ -1,0 +1,1 @@
+"""Prefect tasks: thin callers of the stages in `dre`."""

@@ -1,0 +1,45 @@
+"""Prefect logs and pickles the exception that ends a task or flow, so none may carry a cell."""
+
+import traceback
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import ParamSpec, TypeVar
+
+from prefect import Task, task
+from prefect.cache_policies import NO_CACHE
+
+from dre.errors import DreError, ServiceError
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+def guarded(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Our own errors keep their message; any other gives only its type and place."""
+
+    @wraps(function)
+    def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        try:
+            return function(*args, **kwargs)
+        except DreError as error:
+            clean = type(error)(str(error))
+        except Exception as error:
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            clean = ServiceError(
+                f"{function.__name__} stopped with {type(error).__name__} at {Path(place.filename).name} line "
+                f"{place.lineno}. Its text is withheld, since it may quote a cell: `dre evaluate` shows it."
+            )
+        raise clean  # outside the handler, so that the original is not attached
+
+    return call
+
+
+def stage(run_name: str | None = None) -> Callable[[Callable[Arguments, Result]], Task[Arguments, Result]]:
+    """A task whose inputs are never hashed and whose result never reaches a disk."""
+
+    def decorate(function: Callable[Arguments, Result]) -> Task[Arguments, Result]:
+        name = run_name or function.__name__.replace("_", " ")
+        return task(task_run_name=name, cache_policy=NO_CACHE, persist_result=False)(guarded(function))
+
+    return decorate
