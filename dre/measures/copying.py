@@ -17,6 +17,7 @@ from dre.settings import Settings
 from dre.tables.profiles import Repeats
 
 TAILS = (0.002, 0.01, 0.03, 0.1, 0.2, 0.35)  # shares of real rows that count as close by chance
+Z_TAILS = 2.64  # 95%, with the choice among the tails allowed for
 MIN_CONTRAST = 0.2  # how much likelier than a fresh row a copy must be to count as close
 MAX_STRATA = 10
 CANDIDATES = 3
@@ -100,17 +101,16 @@ def _estimate_share(ratios: Floats, scales: Floats, n_real: int, visible: float)
         if (contrast := visible - chance) < MIN_CONTRAST:
             continue
         share = (seen - chance) / contrast
-        # Real rows are close in pairs, which doubles their variance.
-        variance = _variance(seen, len(ratios) - n_real) + 2 * (1 - np.clip(share, 0, 1)) ** 2 * _variance(
-            chance, 1 / float(matching @ matching)
-        )
-        estimates.append((share, 2.33 * np.sqrt(variance) / contrast))
+        # Real rows are close in pairs, which doubles their variance. It is taken at the larger of the two
+        # rates, as it would be without copies: a small table's own low rate is often luck.
+        variance = _variance(seen, len(ratios) - n_real)
+        variance += 2 * _variance(max(chance, min(seen, 2 * chance + 10 / n_real, 0.5)), 1 / float(matching @ matching))
+        estimates.append((share, Z_TAILS * np.sqrt(variance) / contrast))
     if not estimates:
         return None
-    share, margin = max(estimates, key=lambda estimate: estimate[0] - estimate[1])
-    low, share, high = (
-        round(float(np.clip(value, 0, 1)), 4) for value in (share - margin, share, max(share, 0) + margin)
-    )
+    low = max(share - margin for share, margin in estimates)
+    share, margin = max(estimates, key=lambda estimate: estimate[0] - 0.6 * estimate[1])
+    low, share, high = (round(float(np.clip(value, 0, 1)), 4) for value in (low, share, max(share, 0) + margin))
     return share, (low, high)
 
 

@@ -101,11 +101,12 @@ class Search:
         spreads = gaps**2 / (real + synthetic + 1e-300)
         values = spreads * (1 + 0.386 * spreads / (real + synthetic + 1e-300)) / (4 * np.log(2))
         place = np.unravel_index(values.argmax(), values.shape)
-        return float(values[place]), dict(zip(names, map(int, place), strict=True))
+        return round(float(values[place]), 12), dict(zip(names, map(int, place), strict=True))
 
 
 def regions(sample: Sample, bins: Mapping[str, Binned], names: Sequence[str], seed: int) -> list[Region]:
     """Rules of up to three conditions on the named columns, worst first."""
+    names = sorted(names, key=lambda name: bool(bins[name].bounds))  # a label wins a tie with its numeric code
     conditions = {name: conditions_on(name, bins[name]) for name in names}
     finds = sample.first_part & sample.subsample(2 * SEARCH_ROWS, generator(seed, "regions"))
     finder, measurer = (

@@ -67,7 +67,7 @@ def diagnose(
     divergence = card.discrepancy if is_found else 0.0
     found = findings(encoded, settings)
     columns = column_results(encoded, sample, divergence, settings)
-    suspects = [c.name for c in sorted(columns, key=lambda c: (-c.blame, -(c.divergence or 0))) if c.used]
+    suspects = [c.name for c in sorted(columns, key=lambda c: -max(c.blame * divergence, c.divergence or 0)) if c.used]
     worst_pairs = pairs(sample, encoded.bins, suspects[:PAIR_COLUMNS])
     searched = dict.fromkeys(suspects[:REGION_COLUMNS] + [name for pair in worst_pairs[:2] for name in pair.columns])
     unrounded = {finding.column for finding in found if finding.fault == "unrounded"}

@@ -1,5 +1,6 @@
-"""Nystrom bases: f(x) = features(x) @ coefficients, with |f|^2 = coefficients' penalty coefficients."""
+"""Kernels as finite bases: f(x) = features(x) @ coefficients, with |f|^2 = coefficients' penalty coefficients."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,42 +12,104 @@ Bandwidths = dict[View, tuple[float, ...]]  # as multiples of the median distanc
 
 MEDIAN_POINTS = 1000
 JITTER = 1e-6  # keeps the penalty positive definite when centres repeat
+MAX_PAIRED_COLUMNS = 50
+MAX_COLUMN_FEATURES = 1_500
+POLYNOMIAL_RANGE = 4.0  # standard deviations, beyond which a polynomial would only follow outliers
 
 
 @dataclass(frozen=True, repr=False)
-class Basis:
-    """k(x, c) = exp(-|x - c|^2 / (2 bandwidth^2)) at each centre c. The centres are rows: never publish them."""
-
+class Basis(ABC):
     name: str
     view: View
-    centres: Array
+    anchor: Array  # its library and device are those of all the work on this basis
+
+    @property
+    @abstractmethod
+    def size(self) -> int: ...
+
+    @property
+    def settings(self) -> dict[str, float]:
+        return {"features": self.size}
+
+    @abstractmethod
+    def features(self, points: Array) -> Array:
+        """Shape (n, size), in float64: a float32 Gram matrix is ruined in few dimensions."""
+
+    def penalty(self) -> Array:
+        return namespace(self.anchor).eye(self.size, dtype=self.anchor.dtype, device=self.anchor.device)
+
+    def whitening(self) -> Array:
+        """W (size, rank), so that features @ W has the identity as its penalty."""
+        return self.penalty()
+
+
+@dataclass(frozen=True, repr=False)
+class Gaussian(Basis):
+    """Nystrom: k(x, c) = exp(-|x - c|^2 / (2 bandwidth^2)) at the anchor's rows c, which must never be published."""
+
     bandwidth: float
 
     @property
     def size(self) -> int:
-        return self.centres.shape[0]
+        return self.anchor.shape[0]
+
+    @property
+    def settings(self) -> dict[str, float]:
+        return {"bandwidth": float(f"{self.bandwidth:.3g}"), "centres": self.size}
 
     def features(self, points: Array) -> Array:
-        """Shape (n, size), in float64: a float32 Gram matrix is ruined in few dimensions."""
-        points = like(points, self.centres)
+        points, centres = like(points, self.anchor), self.anchor
         xp = namespace(points)
-        scale = -0.5 / self.bandwidth**2
         # Two more coordinates let one matrix product give the whole exponent.
-        left, right = (xp.sum(part * part, axis=1, keepdims=True) for part in (points, self.centres))
+        left, right = (xp.sum(part * part, axis=1, keepdims=True) for part in (points, centres))
         left = xp.concat([points, left, xp.ones_like(left)], axis=1)
-        right = scale * xp.concat([-2 * self.centres, xp.ones_like(right), right], axis=1)
+        right = -0.5 / self.bandwidth**2 * xp.concat([-2 * centres, xp.ones_like(right), right], axis=1)
         return xp.exp(left @ right.T)
 
     def penalty(self) -> Array:
-        kernel = self.features(self.centres)
-        return kernel + JITTER * namespace(kernel).eye(self.size, dtype=kernel.dtype, device=kernel.device)
+        return self.features(self.anchor) + JITTER * super().penalty()
 
     def whitening(self) -> Array:
-        """W (size, rank), so that features @ W has the identity as its penalty."""
-        xp = namespace(self.centres)
+        xp = namespace(self.anchor)
         values, vectors = xp.linalg.eigh(self.penalty())
         dropped = int(xp.sum(values < 1.01 * JITTER))
         return vectors[:, dropped:] / xp.sqrt(values[dropped:])
+
+
+@dataclass(frozen=True, repr=False)
+class SingleColumns(Basis):
+    """A constant, each coordinate less its mean (the anchor), and the square of each number.
+
+    A Gaussian kernel spreads its few centres over every interaction, and so misses faults in single columns.
+    """
+
+    n_numbers: int
+
+    @property
+    def size(self) -> int:
+        return 1 + self.anchor.shape[0] + self.n_numbers
+
+    def features(self, points: Array) -> Array:
+        xp = namespace(self.anchor)
+        centred = xp.clip(like(points, self.anchor) - self.anchor, -POLYNOMIAL_RANGE, POLYNOMIAL_RANGE)
+        squares = (centred[:, : self.n_numbers] ** 2 - 1) / 2**0.5
+        return xp.concat([xp.ones_like(centred[:, :1]), centred, squares], axis=1) / self.size**0.5
+
+
+@dataclass(frozen=True, repr=False)
+class ColumnPairs(Basis):
+    """A constant and the product of each pair of numbers, less their means (the anchor): correlations."""
+
+    @property
+    def size(self) -> int:
+        return 1 + self.anchor.shape[0] * (self.anchor.shape[0] - 1) // 2
+
+    def features(self, points: Array) -> Array:
+        xp, count = namespace(self.anchor), self.anchor.shape[0]
+        centred = like(points[:, :count], self.anchor) - self.anchor
+        centred = xp.clip(centred, -POLYNOMIAL_RANGE, POLYNOMIAL_RANGE) / self.size**0.25
+        products = [centred[:, :column] * centred[:, column : column + 1] for column in range(1, count)]
+        return xp.concat([xp.ones_like(centred[:, :1]) / self.size**0.5, *products], axis=1)
 
 
 def median_distance(points: Floats) -> float:
@@ -63,5 +126,16 @@ def several_bandwidths(shuffled: Rows, n_centres: int, factors: Bandwidths) -> l
         points = shuffled[: max(n_centres, MEDIAN_POINTS)].points(view)
         median = median_distance(points)
         for factor in factors[view]:
-            bases.append(Basis(f"gaussian {view} ×{factor:g}", view, points[:n_centres], factor * median))
+            bases.append(Gaussian(f"gaussian {view} ×{factor:g}", view, points[:n_centres], factor * median))
+    return bases
+
+
+def polynomials(shuffled: Rows) -> list[Basis]:
+    """Those that are small enough for the table's width."""
+    means, n_numbers = shuffled[:MEDIAN_POINTS].points("standard").mean(axis=0), shuffled.standard.shape[1]
+    bases: list[Basis] = []
+    if len(means) + n_numbers <= MAX_COLUMN_FEATURES:
+        bases.append(SingleColumns("single columns", "standard", means, n_numbers))
+    if 1 < n_numbers <= MAX_PAIRED_COLUMNS:
+        bases.append(ColumnPairs("column pairs", "standard", means[:n_numbers]))
     return bases

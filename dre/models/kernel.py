@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from dre.models.arrays import Floats, Ints, block_bytes, block_slices, generator, namespace, to_numpy
-from dre.models.bases import Bandwidths, Basis, median_distance, several_bandwidths
+from dre.models.bases import Bandwidths, Basis, Gaussian, median_distance, polynomials, several_bandwidths
 from dre.models.devices import device_name, placed, shrinking
 from dre.models.family import Candidates, Family, ModelInfo, lambda_variants
 from dre.models.losses import LOSSES, Loss
 from dre.models.rows import Rows, Sample
 from dre.models.solvers import QuadraticProblem, SmoothProblem, Solution
 
-BANDWIDTHS: Bandwidths = {"standard": (2, 1, 0.5, 0.25), "ranks": (1, 0.4)}
+BANDWIDTHS: Bandwidths = {"standard": (1, 0.5, 0.25), "ranks": (1, 0.4)}
 CENTRE_BUDGET = 10_000_000  # kernel values a bandwidth
 
 Problems = list[tuple[Basis, QuadraticProblem | SmoothProblem]]
@@ -43,12 +43,12 @@ class Kernel(Family[Problems, float, KernelFit]):
         # In 50 dimensions fewer centres cost accuracy; a direct solve grows with their cube.
         points = shuffled[: self.settings.centres or (1_000 if self.loss.is_quadratic else 2_000)].points("standard")
         bandwidth = median_distance(shuffled[:1_000].points("standard"))
-        return [Basis("gaussian", "standard", points, bandwidth)]
+        return [Gaussian("gaussian", "standard", points, bandwidth)]
 
     def prepare(self, sample: Sample) -> Problems:
         order = generator(self.settings.seed, "centres").permutation(len(sample))
         bases = self.bases(sample.rows[order[:10_000]], len(sample))
-        bases = [replace(basis, centres=placed(basis.centres, self.settings.device)) for basis in bases]
+        bases = [replace(basis, anchor=placed(basis.anchor, self.settings.device)) for basis in bases]
         problem: Any = QuadraticProblem if self.loss.is_quadratic else SmoothProblem
         budget = self.settings.memory_mb * 2**20 // len(bases)
         return [(basis, shrinking(partial(problem.build, basis, self.loss, sample), budget)) for basis in bases]
@@ -77,8 +77,7 @@ class Kernel(Family[Problems, float, KernelFit]):
                 "lambda": strength,
                 "loss": self.settings.loss,
                 "scale": basis.view,
-                "bandwidth": float(f"{basis.bandwidth:.3g}"),
-                "centres": basis.size,
+                **basis.settings,
             },
             solution.converged,
             solution.iterations,
@@ -88,12 +87,12 @@ class Kernel(Family[Problems, float, KernelFit]):
 
 
 class Kernels(Kernel):
-    """Gaussian kernels at several bandwidths, on standard scores and on ranks."""
+    """Gaussian kernels at several bandwidths, on standard scores and on ranks, and two quadratic ones."""
 
     def bases(self, shuffled: Rows, n_rows: int) -> list[Basis]:
         # Kernels lead on small and smooth tables. On large ones trees do, and more centres only cost time.
-        automatic = min(max(n_rows // 8, 200), max(CENTRE_BUDGET // n_rows, 200), 600)
-        return several_bandwidths(shuffled, self.settings.centres or automatic, BANDWIDTHS)
+        automatic = min(max(n_rows // 8, 200), max(CENTRE_BUDGET // n_rows, 200), 500)
+        return several_bandwidths(shuffled, self.settings.centres or automatic, BANDWIDTHS) + polynomials(shuffled)
 
 
 def _predict(models: list[tuple[Basis, Floats]], budget: int, rows: Rows, folds: Ints | None = None) -> Floats:

@@ -1,0 +1,120 @@
+"""Running the real command, and looking at what it leaves."""
+
+import os
+import socket
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+from uuid import uuid4
+
+import numpy as np
+import psutil
+
+from dre import simulate, stages
+from dre.settings import Settings
+
+ROOT = Path(__file__).parent.parent
+BIN = Path(sys.executable).parent
+
+
+def encode(real, synthetic, **options):
+    settings = Settings(**options)
+    return stages.encode(
+        stages.ingest(real, "real", settings), stages.ingest(synthetic, "synthetic", settings), settings
+    )
+
+
+def column(report, name):
+    return next(each for each in report.columns if each.name == name)
+
+
+def results(report):
+    """Everything but how and when the report was made."""
+    return report.model_dump(exclude={"provenance", "dataset", "release", "version", "history"})
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.1)
+    return value
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+class Workspace:
+    """A user's working folder, with a flows.py and a tasks.py of their own that must never be imported."""
+
+    def __init__(self, folder, prefect_home):
+        self.folder, self.prefect_home, self.started = folder, prefect_home, []
+        self.scratch = folder / "scratch"
+        self.scratch.mkdir()
+        for name in ("flows.py", "tasks.py", "deployments.py"):
+            (folder / name).write_text("raise SystemExit('the working folder was imported')")
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(("PREFECT", "DASK"))}
+        self.env = inherited | {"PREFECT_HOME": str(prefect_home), "TMPDIR": str(self.scratch), "DRE_TEST": uuid4().hex}
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for process in reversed(self.started):
+            self.stop(process)
+        for process in self.processes():
+            with suppress(psutil.Error):
+                process.kill()
+
+    def table(self, name, seed, rows=600, make=simulate.census):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        make(rows, np.random.default_rng(seed)).to_csv(path, index=False)
+        return path
+
+    def run(self, *arguments, program=BIN / "dre", env=None):
+        command = [str(part) for part in (program, *arguments)]
+        return subprocess.run(
+            command, cwd=self.folder, env=self.env | (env or {}), capture_output=True, text=True, timeout=240
+        )
+
+    def start(self, *arguments, program=BIN / "dre", env=None, cwd=None):
+        log = self.folder / f"process-{len(self.started)}.log"
+        with log.open("wb") as output:
+            command = [str(part) for part in (program, *arguments)]
+            process = subprocess.Popen(
+                command, cwd=cwd or self.folder, env=self.env | (env or {}), stdout=output, stderr=output
+            )
+        process.log = log
+        self.started.append(process)
+        return process
+
+    def stop(self, process):
+        process.terminate()
+        try:
+            process.wait(40)
+        except subprocess.TimeoutExpired:
+            process.kill()
+
+    def processes(self):
+        """Those alive that descend from this workspace's commands."""
+        found = psutil.process_iter(["environ"])
+        return [each for each in found if (each.info["environ"] or {}).get("DRE_TEST") == self.env["DRE_TEST"]]
+
+    def query(self, statement, *parameters):
+        with closing(sqlite3.connect(self.prefect_home / "prefect.db", timeout=30)) as database:
+            return database.execute(statement, parameters).fetchall()
+
+    def versions(self):
+        reports = self.folder / "dre-store" / "reports"
+        return sorted(str(path.relative_to(reports)) for path in reports.glob("*/*/v*"))

@@ -1,0 +1,79 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import dre
+from dre.measures.analysis import _intervals, _overlap
+from tests.helpers import column
+
+
+def test_blame_falls_on_the_planted_faults_and_tells_their_kinds_apart(failing_report):
+    blamed = sorted(failing_report.columns, key=lambda each: -each.blame)
+    assert blamed[0].name == "hours"
+    assert sum(each.blame for each in blamed) == pytest.approx(1)
+    assert blamed[0].relations > 10 * blamed[0].own
+    assert column(failing_report, "region").own > 0.6 * column(failing_report, "region").blame > 0.03
+    assert column(failing_report, "sex").blame < 0.01
+    assert set(failing_report.pairs[0].columns) == {"hours", "income"}
+
+
+def test_a_dropped_subgroup_is_put_in_words(real, fresh):
+    region = dre.evaluate(real, fresh[(fresh["age"] < 60) | (fresh["sex"] == "male")]).regions[0]
+    assert sorted(region.columns) == ["age", "sex"]
+    assert region.fault == "missing"
+    assert "age 60 or over" in region.description
+    assert region.synthetic_share == 0
+    assert region.real_share == pytest.approx(((real["age"] >= 60) & (real["sex"] == "female")).mean(), abs=0.02)
+
+
+def test_a_relation_that_no_margin_shows_is_found(rng):
+    real, synthetic = (pd.DataFrame(rng.normal(size=(2_500, 12))).add_prefix("x") for _ in range(2))
+    report = dre.evaluate(real.assign(x7=0.8 * real["x2"] + 0.6 * real["x7"]), synthetic)
+    assert sorted(report.regions[0].columns) == sorted(report.pairs[0].columns) == ["x2", "x7"]
+    assert len(report.pairs) == 1
+
+
+def test_unrounded_values_are_named_and_the_rest_is_scored(real, fresh, rng):
+    report = dre.evaluate(real, fresh.assign(age=fresh["age"] + rng.uniform(-0.5, 0.5, len(fresh))))
+    assert ("age", "unrounded") in [(each.column, each.fault) for each in report.findings]
+    assert report.giveaway.columns == ["age"]
+    assert report.utility.score < 0.5 < 0.98 < report.giveaway.score_without.score
+
+
+def test_subgroups_are_scored_on_their_own(real, fresh):
+    release = fresh.assign(age=fresh["age"] + 15 * (fresh["sex"] == "male"))
+    groups = {each.label: each.utility.score for each in dre.evaluate(real, release, by="Sex").subgroups.groups}
+    assert groups["male"] < 0.85 < 0.98 < groups["female"]
+
+
+def test_weights_repair_a_biased_release(real, fresh, rng):
+    release = fresh[rng.random(len(fresh)) < np.where(fresh["age"] > 45, 0.35, 1)]
+    report = dre.evaluate(real, release)
+    errors = [abs(np.average(release["age"], weights=each) - real["age"].mean()) for each in (None, report.weights)]
+    assert report.repair.recommended
+    assert errors[1] < errors[0] / 4
+    assert report.weights.mean() == pytest.approx(1)
+    assert report.repair.effective_rows == pytest.approx(len(release) / np.mean(report.weights**2))
+
+
+def test_analyses_show_a_broken_relation(real, fresh, flawed):
+    good, bad = (dre.evaluate(real, release, target="income").analysis for release in (fresh, flawed))
+    assert good.overlap > 0.6
+    assert min(bad.terms, key=lambda term: term.plain).term == "hours"
+    assert bad.prediction.trained_on_synthetic < good.prediction.trained_on_synthetic - 0.1
+
+
+def test_regression_intervals_match_the_textbook(rng):
+    design = np.column_stack([np.ones(40_000), rng.normal(size=40_000)])
+    low, high = _intervals(design, design @ [1, 2] + rng.normal(size=40_000), np.ones(40_000), is_binary=False)
+    np.testing.assert_allclose(high - low, 2 * 1.96 / 200, rtol=0.03)
+    np.testing.assert_allclose((high + low) / 2, [1, 2], atol=0.02)
+    assert _overlap(np.array([[0.0], [2]]), np.array([[1.0], [5]])) == pytest.approx((1 / 2 + 1 / 4) / 2)
+
+
+def test_candidates_are_ranked_with_ties_and_copying(real, fresh, flawed):
+    standings = dre.compare(real[:1_000], {"bad": flawed[:1_000], "good": fresh[:1_000], "copy": real[:1_000]})
+    by_name = {each.name: each for each in standings}
+    assert [each.rank for each in standings] == [1, 1, 3]
+    assert (by_name["good"].tied, by_name["bad"].tied) == (True, False)
+    assert (by_name["copy"].copying_flagged, by_name["good"].copying_flagged) == (True, False)

@@ -1,0 +1,170 @@
+"""`dre run`, on a real Prefect server and a real Dask cluster."""
+
+import json
+import re
+import sys
+
+import fsspec
+import pandas as pd
+import psutil
+import pytest
+from distributed import Security
+
+import dre
+from dre import simulate
+from dre.models.family import LAMBDAS
+from tests.helpers import BIN, ROOT, free_port, is_listening, results, wait_for
+
+
+def assert_close(found, expected, path=""):
+    """Equal, but for the rounding that another number of BLAS threads brings."""
+    if isinstance(expected, dict):
+        for key in expected.keys() - {"residual", "device"}:
+            assert_close(found[key], expected[key], f"{path}.{key}")
+    elif isinstance(expected, list | tuple):
+        for one, other in zip(found, expected, strict=True):
+            assert_close(one, other, path)
+    else:
+        assert found == (pytest.approx(expected, rel=1e-3, abs=1e-5) if isinstance(expected, float) else expected), path
+
+
+def test_a_release_is_published_once_and_as_the_direct_path_has_it(workspace):
+    real, holdout = workspace.table("real.csv", 1), workspace.table("holdout.csv", 2)
+    release = workspace.table("first.csv.gz", 3, make=simulate.flawed_release)
+    command = "run", real, release, "--dataset", "census", "--json"
+    run = workspace.run(*command)
+    assert run.returncode == 0, run.stderr
+    report = dre.Report.model_validate_json(run.stdout)
+    assert (report.dataset, report.release, report.version) == ("census", "first", 1)
+    assert_close(results(report), results(dre.evaluate(real, release)))
+    assert {"ingest", "encode", "kernels", "trees", "aggregate", "report"} <= set(report.provenance.timings)
+    wait_for(lambda: not workspace.processes(), 5)
+    assert not list(workspace.scratch.iterdir())
+
+    run_id = report.provenance.flow_run.id
+    states = dict(workspace.query("select name, state_name from task_run where flow_run_id = ?", run_id))
+    assert set(states.values()) == {"Completed"}
+    assert {name for name in states if "λ" in name} == {f"train kernels λ={each:g}" for each in LAMBDAS}
+    assert {"ingest real", "encode", "prepare kernels", "train trees deep", "aggregate", "report", "publish"} <= set(
+        states
+    )
+    places = workspace.query(
+        "select distinct message from log join task_run on task_run.id = log.task_run_id "
+        "where task_run.flow_run_id = ? and task_run.name like '%λ%' and message like 'Training on%'",
+        run_id,
+    )
+    assert len(places) > 1
+
+    runs, first = (
+        workspace.query("select count(*) from flow_run"),
+        workspace.folder / "dre-store/reports/census/first/v1/report.json",
+    )
+    stored = first.read_bytes()
+    assert workspace.run(*command).stdout == run.stdout
+    assert workspace.query("select count(*) from flow_run") == runs
+
+    second = dre.Report.model_validate_json(workspace.run(*command, "--seed", "1", "--holdout", holdout).stdout)
+    assert (second.version, first.read_bytes()) == (2, stored)
+    assert second.holdout.utility.score > 0.99
+    assert [entry["version"] for entry in json.loads(workspace.run("history", "census", "--json").stdout)] == [1, 2]
+
+
+def test_bad_input_found_on_the_cluster_leaves_nothing(workspace):
+    run = workspace.run("run", workspace.table("real.csv", 1), workspace.table("tiny.csv", 2, rows=5))
+    assert run.returncode == 2
+    assert "too few rows" in run.stderr.splitlines()[-1]
+    assert "Traceback" not in run.stderr
+    assert not (workspace.folder / "dre-store").exists()
+
+
+def test_a_missing_server_is_a_clear_error(workspace):
+    real = workspace.table("real.csv", 1)
+    run = workspace.run("run", real, real, env={"PREFECT_API_URL": f"http://127.0.0.1:{free_port()}/api"})
+    assert run.returncode == 1
+    assert "Prefect server" in run.stderr.splitlines()[-1]
+    assert "Traceback" not in run.stderr
+
+
+def test_a_missing_cluster_is_a_clear_error(workspace):
+    real = workspace.table("real.csv", 1)
+    run = workspace.run("run", real, real, "--cluster", f"tcp://127.0.0.1:{free_port()}")
+    assert run.returncode == 1
+    assert re.search("Dask cluster .* cannot be reached", run.stderr.splitlines()[-1])
+    assert "Traceback" not in run.stderr
+
+
+def test_killing_a_worker_mid_training_gives_the_same_report(workspace):
+    real, release = (
+        workspace.table("real.csv", 1, 4_000),
+        workspace.table("killed.csv", 2, 4_000, simulate.flawed_release),
+    )
+    command = workspace.start("run", real, release)
+
+    def training():
+        found = (
+            "select message from log join flow_run on flow_run.id = log.flow_run_id where flow_run.name = 'real/killed'"
+        )
+        return re.search(r"Training on .*?process (\d+)", str(workspace.query(found)))
+
+    wait_for(lambda: "reading the tables" in command.log.read_text())
+    worker = psutil.Process(int(wait_for(training)[1]))
+    assert worker in psutil.Process(command.pid).children(recursive=True)
+    worker.kill()
+    assert not workspace.versions()
+    assert command.wait(200) == 0, command.log.read_text()
+    assert_close(
+        results(dre.Store(workspace.folder / "dre-store").latest("real", "killed")),
+        results(dre.evaluate(real, release)),
+    )
+
+
+def test_a_remote_cluster_with_tls_a_gpu_worker_and_s3(bucket, workspace, tmp_path_factory):
+    """The workers get neither the S3 credentials nor the tables' paths, and PyTorch's CPU stands in for a GPU."""
+    security, port = Security.temporary(), free_port()
+    (pem := workspace.folder / "tls.pem").write_text(security.tls_ca_file + security.tls_client_key)
+    tls = {
+        f"DASK_DISTRIBUTED__COMM__TLS__{name}": str(pem)
+        for name in ("CA_FILE", "SCHEDULER__CERT", "WORKER__CERT", "CLIENT__CERT")
+    }
+    address, elsewhere = f"tls://127.0.0.1:{port}", tmp_path_factory.mktemp("elsewhere")
+    remote = tls | {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{free_port()}", "DRE_TORCH_DEVICE": "cpu"}
+    options = "--host", address, "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
+    workspace.start("scheduler", *options, program=BIN / "dask", env=remote, cwd=elsewhere)
+    wait_for(lambda: is_listening(port))
+    worker = workspace.start("worker", address, "--processes", "1", env=remote, cwd=elsewhere)
+    wait_for(lambda: "1 CPU and 1 GPU" in worker.log.read_text() or worker.poll())
+
+    real = workspace.table("real.csv", 1)
+    stacked = pd.concat(pd.read_csv(workspace.table("part.csv", seed)).assign(m=seed) for seed in (2, 3))
+    stacked.to_parquet(f"{bucket}-in/release.parquet")
+    fsspec.filesystem("s3").put(str(real), f"{bucket}-in/real.csv")
+    inputs = f"{bucket}-in/real.csv", f"{bucket}-in/release.parquet"
+    run = workspace.run("run", *inputs, "--store", bucket, "--cluster", address, "--copies", "m", "--json", env=tls)
+    assert run.returncode == 0, run.stderr
+    report, expected = dre.Store(bucket).latest("real", "release"), dre.evaluate(real, stacked, copies="m")
+    assert {model.family: model.device for model in report.models} == {"kernels": "cpu (torch)", "trees": "cpu"}
+    assert report.utility.score == pytest.approx(expected.utility.score, abs=1e-3)
+    assert report.copies.mean == pytest.approx(expected.copies.mean, abs=1e-3)
+
+
+def test_the_demo_works_from_a_built_wheel(workspace):
+    target = workspace.folder / "site"
+    build = workspace.run(
+        "-m",
+        "pip",
+        "install",
+        "--no-deps",
+        "--no-build-isolation",
+        "--target",
+        target,
+        ROOT,
+        program=sys.executable,
+        env={"PYTHONSAFEPATH": "1"},
+    )
+    assert build.returncode == 0, build.stderr
+    env = {"PYTHONPATH": str(target)}
+    assert str(target) in workspace.run("-Pc", "import flows; print(flows)", program=sys.executable, env=env).stdout
+    run = workspace.run("demo", program=target / "bin/dre", env=env)
+    assert run.returncode == 0, run.stderr
+    assert "simulated" in run.stdout
+    assert "islands" in (workspace.folder / "dre-store/reports/simulated-census/flawed/v1/report.html").read_text()

@@ -1,0 +1,104 @@
+"""Bad input gets one message that names the file and the cause, and never a cell."""
+
+import gzip
+
+import pandas as pd
+import pytest
+
+import dre
+from dre.tables import limits
+
+GOOD = "name,amount,day\n" + "".join(f"secret{n % 3},{n}.5,2024-01-{n % 28 + 1:02}\n" for n in range(60))
+BODY = GOOD.partition("\n")[2]
+
+BAD_FILES = {
+    "no shared columns": ("bad.csv", "x,y,z\n" + BODY, "no shared columns"),
+    "empty": ("bad.csv", "", "is empty"),
+    "blank": ("bad.csv", "\n \n", "is empty"),
+    "header only": ("bad.csv", "name,amount,day\n", "too few rows"),
+    "too few rows": ("bad.csv", GOOD[:120].rpartition("\n")[0], "too few rows"),
+    "truncated gzip": ("bad.csv.gz", gzip.compress(GOOD.encode())[:-40], "truncated"),
+    "truncated text": ("bad.csv", GOOD[:-14], "row 61 has 2 cells"),
+    "unclosed quote": ("bad.csv", GOOD.replace("40.5,", '40.5,"'), "row 42 that is never closed"),
+    "unreadable parquet": ("bad.parquet", GOOD, "damaged"),
+    "unreadable workbook": ("bad.xlsx", GOOD, "damaged"),
+    "unreadable json": ("bad.jsonl", GOOD, "damaged"),
+    "binary": ("bad.csv", bytes(range(256)) * 9, "not a text file"),
+    "ragged rows": ("bad.csv", GOOD.replace("30.5", "30,5"), "row 32 has 4 cells"),
+    "duplicate column names": ("bad.csv", "name,amount,name\n" + BODY, "duplicate column names"),
+    "no header": ("bad.csv", BODY, "no header"),
+    "dates read two ways": (
+        "bad.csv",
+        "name,day\n" + "".join(f"secret,{n % 12 + 1}/{n % 5 + 1}/2024\n" for n in range(60)),
+        "day.*--date-format",
+    ),
+    "numbers read two ways": (
+        "bad.csv",
+        "name;amount\n" + "".join(f"secret;{n + 1}.250\n" for n in range(60)),
+        "amount.*--decimal",
+    ),
+    "too many columns": ("bad.csv", "\n".join([",".join(f"c{n}" for n in range(5_001))] * 2), "limit is 5,000"),
+    "too long a cell": ("bad.csv", GOOD + "secret" * 20_000 + ",1,2024-01-01\n", "limit of 100,000 bytes"),
+}
+
+
+@pytest.fixture
+def good(tmp_path):
+    (tmp_path / "good.csv").write_text(GOOD)
+    return tmp_path / "good.csv"
+
+
+@pytest.mark.parametrize("case", BAD_FILES)
+def test_refused(good, tmp_path, case):
+    name, content, cause = BAD_FILES[case]
+    (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    with pytest.raises(dre.InputError, match=cause) as refusal:
+        dre.evaluate(good, tmp_path / name)
+    assert name in str(refusal.value)
+    assert "secret" not in str(refusal.value)
+
+
+def test_a_missing_file_is_named(good):
+    with pytest.raises(dre.InputError, match=r"nowhere\.csv.*does not exist"):
+        dre.evaluate("nowhere.csv", good)
+
+
+def test_the_decompressed_size_is_limited(good, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_TEXT_BYTES", 10_000)
+    (tmp_path / "bomb.csv.gz").write_bytes(gzip.compress(GOOD.encode() + BODY.encode() * 100))
+    with pytest.raises(dre.InputError, match="once decompressed"):
+        dre.evaluate(good, tmp_path / "bomb.csv.gz")
+
+
+def test_an_option_settles_what_the_file_leaves_open(good, tmp_path):
+    (tmp_path / "open.csv").write_text(BAD_FILES["numbers read two ways"][1])
+    whole = pd.DataFrame({"name": "secret", "amount": [1_000 * n + 1_250 for n in range(60)]})
+    assert dre.evaluate(whole, tmp_path / "open.csv", decimal=",").utility.score == pytest.approx(1)
+
+
+def test_a_workbook_with_two_tables_needs_a_choice(good, tmp_path):
+    with pd.ExcelWriter(tmp_path / "two.xlsx") as writer:
+        for sheet, rows in ("first", 30), ("second", 40):
+            pd.read_csv(good)[:rows].to_excel(writer, sheet_name=sheet, index=False)
+    with pytest.raises(dre.InputError, match="first, second with --sheet"):
+        dre.evaluate(good, tmp_path / "two.xlsx")
+    assert len(dre.evaluate(good, tmp_path / "two.xlsx", sheet="first").weights) == 30
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"exclude": ["nme"]},
+        {"by": "nme"},
+        {"target": "nme"},
+        {"weight": "name"},
+        {"types": {"name": "numeric"}},
+        {"date_format": ["%Q"]},
+        {"copies": "nme"},
+        {"device": "cuda"},
+    ],
+    ids=str,
+)
+def test_a_setting_that_does_not_fit_is_refused(good, options):
+    with pytest.raises(dre.InputError, match=r"nme|name|date_format|GPU"):
+        dre.evaluate(good, good, **options)
