@@ -3,6 +3,7 @@
 import subprocess
 import tempfile
 from argparse import Namespace
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -51,7 +52,7 @@ def peer(options: Namespace) -> None:
     header("Dimensions", "Estimator", "SQ error (geometric mean)", "Over densratio's", "Mean error", "Seconds")
     for dimensions in (5, 50):
         problems = [draw_problem(dimensions, ROWS, seed) for seed in range(10, 10 + round(6 * options.scale))]
-        estimators = {
+        estimators: dict[str, Callable[[Problem], tuple[Floats, float]]] = {
             "densratio": partial(_densratio, options.peers),
             "dre": _fit,
             "dre, best single model": partial(_fit, combine="select"),
@@ -59,7 +60,7 @@ def peer(options: Namespace) -> None:
         }
         reference = 0.0
         for name, estimator in estimators.items():
-            ratios, seconds = zip(*map(estimator, problems), strict=True)  # type: ignore[arg-type]
+            ratios, seconds = zip(*map(estimator, problems), strict=True)
             errors = [problem.error("sq", each) for problem, each in zip(problems, ratios, strict=True)]
             reference = reference or gmean(errors)
             row(dimensions, name, gmean(errors), gmean(errors) / reference, np.mean(errors), np.median(seconds))

@@ -30,7 +30,12 @@ class Serving:
         self.auth = tuple(self.password.split(":"))
 
     def api(self, path, body=None):
-        return httpx.post(f"http://127.0.0.1:{self.port}/api{path}", json=body or {}, auth=self.auth, timeout=60).json()
+        def answer():
+            """On SQLite the server says 503 while another writer has the database, and clients try again."""
+            reply = httpx.post(f"http://127.0.0.1:{self.port}/api{path}", json=body or {}, auth=self.auth, timeout=60)
+            return reply.status_code != 503 and reply
+
+        return wait_for(answer).raise_for_status().json()
 
     def runs(self, release):
         return [run for run in self.api("/flow_runs/filter") if run["name"] == f"census.2025/{release}"]

@@ -70,7 +70,6 @@ def test_compare_ranks(workspace):
         (["history", "nothing"], "no report"),
         (["serve"], "dre init"),
     ],
-    ids=" ".join,
 )
 def test_bad_input_gets_one_message_and_status_2(workspace, arguments, cause):
     workspace.table("a.csv", 1)

@@ -180,3 +180,10 @@ def test_markup_formulas_and_dots_stay_text(pair):
     assert "<script>" not in report.to_html()
     assert "&lt;script&gt;alert(1)" in report.to_html()
     assert "=SUM(A1){{7*7}}" in report.to_html()
+
+
+def test_a_bar_holds_exactly_the_rows_that_its_label_says(rng):
+    table = pd.DataFrame({"x": rng.integers(100, size=3_000) / 100})
+    for bar in column(dre.evaluate(table, table, models="trees"), "x").histogram[1:-1]:
+        low, high = map(float, bar.label.split(" to under "))
+        assert bar.real_share == pytest.approx(table["x"].between(low, high, "left").mean(), abs=1e-5)

@@ -26,6 +26,7 @@ BAD_FILES = {
     "binary": ("bad.csv", bytes(range(256)) * 9, "not a text file"),
     "ragged rows": ("bad.csv", GOOD.replace("30.5", "30,5"), "row 32 has 4 cells"),
     "duplicate column names": ("bad.csv", "name,amount,name\n" + BODY, "duplicate column names"),
+    "a row of units": ("bad.csv", "name,amount,day\n,euros,date\n" + BODY, "such as units"),
     "no header": ("bad.csv", BODY, "no header"),
     "dates read two ways": (
         "bad.csv",

@@ -74,18 +74,25 @@ def workbook_with_notes(table, path):
         writer.sheets["Data"]["A1"] = "Census extract"
 
 
+def german_text_workbook(table, path):
+    income = table["income"].map(lambda value: f"{value:,.0f}".replace(",", "."), na_action="ignore")
+    table.assign(income=income, hours=table["hours"].map("{:.0f},0".format)).to_excel(path, index=False)
+
+
 def labelled_spss(table, path):
     coded = table.assign(
         sex=table["sex"].map({"female": 1, "male": 2}),
         owns_home=table["owns_home"] * 1,
         region=table["region"].fillna(""),
     )
-    pyreadstat.write_sav(coded, path, variable_value_labels={"sex": {1: "female", 2: "male"}})
+    pyreadstat.write_sav(
+        coded.astype({"interviewed": "datetime64[ns]"}), path, variable_value_labels={"sex": {1: "female", 2: "male"}}
+    )
 
 
 def sas_transport(table, path):
     plain = table.assign(owns_home=table["owns_home"] * 1, region=table["region"].fillna(""))
-    pyreadstat.write_xport(plain, path)
+    pyreadstat.write_xport(plain.astype({"interviewed": "datetime64[ns]"}), path)
 
 
 SPELLINGS = {
@@ -95,6 +102,8 @@ SPELLINGS = {
     "No for False": changed(owns_home=lambda owns: owns.map({True: "Yes", False: "No"})),
     "padded cells": edited(lambda csv: csv.replace(",", " , ")),
     "thousands and currency": changed(income=lambda income: income.map("${:,.2f}".format, na_action="ignore")),
+    "no-break spaces": changed(region=lambda region: region.str.replace(" ", "\u00a0")),
+    "excel with numbers typed as text": written(".xlsx", german_text_workbook),
     "gzip": written(".csv.gz", lambda table, path: path.write_bytes(gzip.compress(table.to_csv(index=False).encode()))),
     "zip": written(".zip", zipped),
     "parquet": written(".parquet", lambda table, path: table.set_axis(table.index * 7).to_parquet(path)),

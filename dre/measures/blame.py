@@ -107,7 +107,7 @@ def _shapley_parts(encoded: Encoded, sample: Sample, settings: Settings) -> dict
     log_ratios = np.where(np.abs(log_ratios) < 1e-6, 1e-6, log_ratios)
     gain_rates = (1 - LOGISTIC.value(unseen.labels, log_ratios) / np.log(2)) / log_ratios
     terms: Floats = (unseen.balanced_weights() * gain_rates)[:, None] * values[:, :-1]
-    gains = np.maximum(0, terms.sum(axis=0) - np.sqrt((terms**2).sum(axis=0)))  # less one standard error
+    gains = np.maximum(0, terms.sum(axis=0) - 1.5 * np.sqrt((terms**2).sum(axis=0)))  # less what chance gives
     parts = dict.fromkeys(encoded.bins, 0.0)
     for owner, gain in zip(chain(*encoded.encoder.owners), gains, strict=True):
         parts[owner] += gain / 2

@@ -108,9 +108,10 @@ def _estimate_share(ratios: Floats, scales: Floats, n_real: int, visible: float)
         estimates.append((share, Z_TAILS * np.sqrt(variance) / contrast))
     if not estimates:
         return None
-    low = max(share - margin for share, margin in estimates)
-    share, margin = max(estimates, key=lambda estimate: estimate[0] - 0.6 * estimate[1])
-    low, share, high = (round(float(np.clip(value, 0, 1)), 4) for value in (low, share, max(share, 0) + margin))
+    share, margin = max(estimates, key=lambda estimate: estimate[0] - estimate[1])
+    low, share, high = (
+        round(float(np.clip(value, 0, 1)), 4) for value in (share - margin, share, max(share, 0) + margin)
+    )
     return share, (low, high)
 
 

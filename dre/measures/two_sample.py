@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import logsumexp
 
+from dre.disclosure import rounded
 from dre.measures.record import Record
 from dre.models.arrays import Floats, block_slices, generator
 from dre.models.bases import Bandwidths, Basis, several_bandwidths
@@ -59,8 +60,10 @@ def two_sample_test(pooled: Pooled, settings: Settings) -> TwoSampleTest:
         p_value=p_value,
         permutations=settings.permutations,
         rows=(n_real, n_rows - n_real),
-        moment_divergence=min(1, max(0, moments[0]) * n_rows / (4 * n_real * (n_rows - n_real) * np.log(2))),
-        pmse_ratio=pmse[0] / pmse[1:].mean() if pmse[1:].mean() > 1e-12 else 1,
+        moment_divergence=rounded(
+            min(1, max(0, moments[0]) * n_rows / (4 * n_real * (n_rows - n_real) * np.log(2))), 4
+        ),
+        pmse_ratio=rounded(pmse[0] / pmse[1:].mean(), 4) if pmse[1:].mean() > 1e-12 else 1,
     )
 
 

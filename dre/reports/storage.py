@@ -1,5 +1,6 @@
 """Writes that appear whole or not at all, on a local disk or an object store."""
 
+import errno
 import os
 import shutil
 import tempfile
@@ -55,6 +56,12 @@ class LocalStorage(Storage):
 
     def locate(self, path: str) -> str:
         return f"{self.root}/{path}"
+
+    def files_under(self, folder: str) -> list[str]:
+        nearest = next(path for path in (Path(self.root), *Path(self.root).parents) if path.exists())
+        if not nearest.is_dir():  # said now, not after the training
+            raise NotADirectoryError(errno.ENOTDIR, f"{nearest} is a file")
+        return super().files_under(folder)
 
     def create(self, path: str, content: bytes) -> None:
         with self._staged(path, {"file": content}) as (stage, target), suppress(FileExistsError):

@@ -32,5 +32,10 @@ def match_columns(names: Sequence[str], has_names: bool, other: RawTable) -> dic
     return dict(zip(names, other.names, strict=True))
 
 
+def canonical_order(name: str) -> tuple[list[str], str]:
+    """A sort key, so that the order of the columns in a file moves no seeded result. x2 comes before x10."""
+    return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", _plain(name))], name
+
+
 def _plain(name: str) -> str:
     return re.sub(r"[\s_.-]+", "", unicodedata.normalize("NFKC", name).casefold())

@@ -34,6 +34,7 @@ class Cut:
     value: float
     opens: bool
     text: str
+    is_date: bool
 
 
 @dataclass(frozen=True, repr=False)
@@ -47,7 +48,8 @@ class Binned:
 
     def describe_range(self, first: int, last: int) -> str:
         low, high = self.bounds[first][0], self.bounds[last][1]
-        return ("is " if low and high and low.value == high.value else "") + _range_name(low, high)
+        verb = "" if not (low and high) else "is " if low.value == high.value else "from " if low.opens else ""
+        return verb + _range_name(low, high)
 
 
 def bin_column(real: Cells, synthetic: Cells, kind: Kind, scale: Scale | None, levels: Levels) -> Binned:
@@ -55,8 +57,9 @@ def bin_column(real: Cells, synthetic: Cells, kind: Kind, scale: Scale | None, l
     ids, names, bounds = np.zeros(n_real + len(synthetic.numbers), np.int16), [], []
     if scale is not None:
         numbers = scale.rounded(np.concatenate([real.numbers, synthetic.numbers]))
-        cuts = _cuts(numbers[:n_real], kind, _speller(kind))
-        edges = [cut.value if cut.opens else np.nextafter(cut.value, np.inf) for cut in cuts]
+        cuts = _cuts(numbers[:n_real], kind, _speller(kind), scale)
+        values = scale.rounded(np.array([cut.value for cut in cuts]))  # 0.7 in float32 is not under 0.7
+        edges = np.sort(np.where([cut.opens for cut in cuts], values, np.nextafter(values, np.inf)))
         ids[:] = np.searchsorted(edges, numbers, side="right")
         bounds = list(zip([None, *cuts], [*cuts, None], strict=True))
         names = [_range_name(*bound) for bound in bounds]
@@ -94,7 +97,7 @@ def shortened(label: str) -> str:
     return label if len(label) <= MAX_LABEL_LENGTH else label[: MAX_LABEL_LENGTH - 1] + "…"
 
 
-def _cuts(real: Floats, kind: Kind, spell: Callable[[float], str]) -> list[Cut]:
+def _cuts(real: Floats, kind: Kind, spell: Callable[[float], str], scale: Scale) -> list[Cut]:
     real = np.sort(real[~np.isnan(real)])
     distinct, counts = np.unique(real, return_counts=True)
     few_values = (
@@ -108,7 +111,11 @@ def _cuts(real: Floats, kind: Kind, spell: Callable[[float], str]) -> list[Cut]:
         reach = max(MIN_COUNT // 2 + 1, len(rest) // (4 * n_ranges))
         for middle in np.arange(1, n_ranges) * len(rest) // n_ranges:
             places.add((_roundest(rest[middle - reach], rest[middle + reach], kind), True))
-    return [Cut(value, opens, spell(value)) for value, opens in sorted(places, key=lambda p: (p[0], not p[1]))]
+    cuts = {
+        (scale.rounded(np.array([value]))[0], not opens): Cut(value, opens, spell(value), kind == "date")
+        for value, opens in sorted(places)
+    }
+    return [cuts[place] for place in sorted(cuts)]
 
 
 def _roundest(low: float, high: float, kind: Kind) -> float:
@@ -143,12 +150,14 @@ def _speller(kind: Kind) -> Callable[[float], str]:
 def _range_name(low: Cut | None, high: Cut | None) -> str:
     if low and high and low.value == high.value:
         return low.text
-    start = low and (low.text if low.opens else f"over {low.text}")
-    end = high and (f"under {high.text}" if high.opens else high.text)
+    is_date = any(cut and cut.is_date for cut in (low, high))
+    over, under = ("after", "before") if is_date else ("over", "under")
+    start = low and (low.text if low.opens else f"{over} {low.text}")
+    end = high and (f"{under} {high.text}" if high.opens else high.text)
     if start and end:
         return f"{start} to {end}"
     if low:
-        return f"{start} or over" if low.opens else str(start)
+        return f"{start} or {over}" if low.opens else str(start)
     if high:
-        return str(end) if high.opens else f"{end} or under"
+        return str(end) if high.opens else f"{end} or {under}"
     return "any number"

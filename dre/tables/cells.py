@@ -103,7 +103,7 @@ def stored_cells(column: pa.ChunkedArray) -> Cells:
     encoded = column.unify_dictionaries().combine_chunks()
     texts = pc.utf8_trim_whitespace(encoded.dictionary.cast(pa.large_string()).fill_null(""))
     if not pc.all(pc.string_is_ascii(texts)).as_py():
-        texts = pc.utf8_normalize(texts, "NFC")
+        texts = pc.utf8_trim_whitespace(pc.utf8_normalize(texts, "NFKC"))
     texts = pc.replace_substring(texts, "\r\n", "\n")
     positions = encoded.indices.cast(pa.int32()).fill_null(NO_LABEL).to_numpy()
     rows = positions != NO_LABEL

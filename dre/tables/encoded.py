@@ -8,7 +8,7 @@ from dre.errors import InputError
 from dre.models.arrays import Floats, Ints
 from dre.models.rows import Pooled, Rows
 from dre.settings import Settings
-from dre.tables.align import match_names
+from dre.tables.align import canonical_order, match_names
 from dre.tables.bins import Binned, bin_column
 from dre.tables.cells import Cells, stored_cells
 from dre.tables.columns import Column, pair_columns
@@ -71,6 +71,8 @@ def encode_tables(real: RawTable, synthetic: RawTable, settings: Settings, descr
             f"{real.label} has no column left to compare: all are keys, free text, excluded or absent from "
             "the release. Declare a column's kind with --types COLUMN=KIND."
         )
+    order = sorted(range(len(codecs)), key=lambda index: canonical_order(codecs[index].column.name))
+    codecs, parts = [codecs[index] for index in order], [parts[index] for index in order]
     encoder = Encoder(tuple(codecs), tuple(real.names), real.has_names)
     pooled = Pooled(encoder.assemble(parts, len(weights)), len(real), weights)
     encoded = Encoded(pooled, encoder, tuple(columns), bins, profiles, repeats, copies)

@@ -1,8 +1,11 @@
 """A reader for each file format. Each imports its library when it is first used."""
 
 import io
+import json
+import math
 import zipfile
 from collections.abc import Callable
+from decimal import Decimal
 from functools import partial
 
 import pandas as pd
@@ -31,15 +34,8 @@ def read_parquet(data: bytes, settings: Settings) -> RawTable:
 
 
 def read_json_lines(data: bytes, settings: Settings) -> RawTable:
-    frame = pd.read_json(
-        io.StringIO(decode(data)),
-        lines=True,
-        dtype=False,
-        convert_dates=False,
-        convert_axes=False,
-        precise_float=True,
-    )
-    return RawTable(from_pandas(frame))
+    records = [json.loads(line) for line in io.StringIO(decode(data), newline=None) if line.strip()]
+    return RawTable(from_pandas(pd.DataFrame.from_records(records)))
 
 
 def read_workbook(data: bytes, settings: Settings) -> RawTable:
@@ -50,19 +46,27 @@ def read_workbook(data: bytes, settings: Settings) -> RawTable:
         limits.check_size(sum(member.file_size for member in members), limits.MAX_TEXT_BYTES)
     workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
     names = [settings.sheet] if settings.sheet in workbook.sheet_names else workbook.sheet_names
-    sheets = sorted(map(workbook.get_sheet_by_name, map(str, names)), key=lambda sheet: -sheet.height)
+    sheets = [workbook.get_sheet_by_name(str(name), load_merged_cells=False) for name in names]
+    sheets.sort(key=lambda sheet: -sheet.height)
     if len(sheets) > 1 and sheets[1].height > limits.MIN_ROWS:
         raise UnreadableError(f"has several tables. Choose one of {', '.join(map(str, names))} with --sheet.")
     limits.check_shape(sheets[0].height, sheets[0].width)
-    rows = [[_spell(cell) for cell in row] for row in sheets[0].to_python()]
+    cells = sheets[0].to_python()
+    rows = [list(map(_spell, row)) for row in cells]
     position = grids.find_header(rows[: grids.PREVIEW_ROWS])
-    header, body = rows[position], rows[position + 1 :]
+    header, body = [str(cell).removesuffix(".0") for cell in cells[position]], rows[position + 1 :]
     columns = [pa.array([row[index] for row in body], pa.string()) for index in range(len(header))]
-    return RawTable(grids.tidy(pa.table(columns, names=header), header))
+    return RawTable(grids.tidy(pa.table(columns, names=header), header), usual_decimal=None)
 
 
 def _spell(cell: object) -> str:
-    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+    """A true number gets no decimal mark, so that it says nothing of how numbers typed as text are spelled."""
+    if not isinstance(cell, float) or not math.isfinite(cell):
+        return str(cell)
+    if cell.is_integer():
+        return str(int(cell))
+    negative, digits, exponent = Decimal(repr(cell)).as_tuple()
+    return f"{'-' * negative}{''.join(map(str, digits))}e{exponent}"
 
 
 def _read_statistical(function: str, data: bytes, settings: Settings) -> RawTable:

@@ -45,7 +45,21 @@ def tidy(body: pa.Table, header: Sequence[str]) -> pa.Table:
         raise UnreadableError(
             "seems to have no header: its first row looks like data. Add a row that names every column."
         )
+    if _has_second_header(table):
+        raise UnreadableError(
+            "has text right under the header where its columns hold numbers, such as units. Remove that row."
+        )
     return table
+
+
+def _has_second_header(table: pa.Table) -> bool:
+    firsts = []
+    for column in table.slice(0, 10_000).columns:
+        cells = column.slice(0, PREVIEW_ROWS).to_pylist()
+        if len(cells) > 10 and any(cells[1:]) and all(_NUMBER_OR_DATE.fullmatch(cell) for cell in cells[1:] if cell):
+            is_word = cells[0].strip() and not re.search(r"\d|^(?i:na|n/a|nan|null|none|-?inf|\.)$", cells[0].strip())
+            firsts.append(bool(is_word) and pc.sum(pc.equal(column, cells[0])).as_py() == 1)
+    return sum(firsts) >= max(2, len(firsts) / 2)
 
 
 def _header_is_data(table: pa.Table) -> bool:

@@ -54,7 +54,7 @@ def read_numbers(texts: pa.Array) -> NumberReadings:
     rest = ~quick & matches(texts, r"\d")
     if rest.any():
         spelled = pc.replace_substring(texts.filter(rest), "−", "-")
-        spelled = pc.replace_substring_regex(spelled, r"^\((.*)\)$", r"-\1")  # an accountant's negative
+        spelled = pc.replace_substring_regex(spelled, r"^\((.*)\)$|^(.*\d)-$", r"-\1\2")  # accountants' negatives
         scale = np.where(matches(spelled, "%$"), 100, 1)
         spelled = pc.replace_substring_regex(spelled, _CURRENCY, r"\1")
         point[rest], comma[rest] = (

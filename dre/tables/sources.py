@@ -135,10 +135,18 @@ def _checked(table: pa.Table) -> pa.Table:
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         places = [str(index + 1) for index, name in enumerate(names) if name == repeated[0]]
         raise UnreadableError(f"has duplicate column names, in columns {' and '.join(places)}. Rename one.")
+    table = pa.table([_without_views(column) for column in table.columns], names=names)
     for index, column in enumerate(table.columns):
         for chunk in column.chunks:
             texts = chunk.dictionary if pa.types.is_dictionary(chunk.type) else chunk
             is_text = texts.type in (pa.string(), pa.large_string())
             if is_text and (pc.max(pc.binary_length(texts)).as_py() or 0) > limits.MAX_CELL_BYTES:
                 raise UnreadableError(f"{limits.LONG_CELL} in column {index + 1}. Remove that column.")
-    return table.rename_columns(names)
+    return table
+
+
+def _without_views(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Polars gives text as string views, which few of Arrow's functions take."""
+    if pa.types.is_dictionary(column.type) and column.type.value_type == pa.string_view():
+        return column.cast(pa.dictionary(pa.int32(), pa.large_string()))
+    return column.cast(pa.large_string()) if column.type == pa.string_view() else column
