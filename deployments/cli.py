@@ -258,10 +258,14 @@ def _print_json(records: "Sequence[BaseModel]") -> None:
 
 
 def main() -> None:
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # its own reserves gigabytes of addresses
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as Ctrl-C does, cleaning up
     warnings.showwarning = lambda message, *_, **__: terminal.say(f"Warning: {message}")
     try:
         app()
+    except MemoryError:
+        terminal.say("Error: The tables do not fit in memory. Lower --training-rows, or evaluate a random sample.")
+        sys.exit(EXIT_INPUT)
     except DreError as error:
         terminal.say(f"Error: {error}")
         if isinstance(error, InputError):

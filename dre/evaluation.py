@@ -4,8 +4,11 @@ import os
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from operator import call
 from typing import Any, ParamSpec, TypeVar
 
+import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from dre import stages
@@ -20,6 +23,8 @@ from dre.tables.declarations import with_sdv_metadata
 from dre.tables.encoded import encode_tables
 from dre.tables.raw import RawTable
 from dre.tables.sources import Source
+
+SIDE_BY_SIDE_CELLS = 20_000_000
 
 Progress = Callable[[str], None]
 Arguments = ParamSpec("Arguments")
@@ -42,7 +47,7 @@ def evaluate(
     synthesizer never saw, `metadata` an SDV metadata file, and `progress` is told of each stage as it starts.
     """
     run = _Run(_settings(settings, metadata, options), progress)
-    return run.report(run.ingest(real, "real"), synthetic, holdout)
+    return run.report(*run.encode(run.ingest(real, "real"), synthetic, holdout))
 
 
 def compare(
@@ -64,7 +69,7 @@ def compare(
         raise InputError("There is no candidate to compare. Give at least one release.")
     run = _Run(_settings(settings, metadata, options), progress)
     table = run.ingest(real, "real")
-    return ranking({name: run.report(table, source, None) for name, source in candidates.items()})
+    return ranking({name: run.report(*run.encode(table, source)) for name, source in candidates.items()})
 
 
 def two_sample_test(
@@ -99,30 +104,42 @@ class _Run:
     def ingest(self, source: Source, role: str) -> RawTable:
         return self.timed("ingest", stages.ingest, source, role, self.settings)
 
-    def report(self, real: RawTable, synthetic: Source, holdout: Source | None) -> Report:
+    def encode(
+        self, real: RawTable, synthetic: Source, holdout: Source | None = None
+    ) -> tuple[stages.Comparison, stages.Comparison | None]:
+        """Apart from `report`, so that the raw cells are freed before any model trains."""
         comparison = self.timed("encode", stages.encode, real, self.ingest(synthetic, "synthetic"), self.settings)
-        reference = None
-        if holdout is not None:
-            held = self.timed("encode", stages.encode_holdout, real, self.ingest(holdout, "holdout"), self.settings)
-            reference = self.measure(held)[1]
+        if holdout is None:
+            return comparison, None
+        return comparison, self.timed(
+            "encode", stages.encode_holdout, real, self.ingest(holdout, "holdout"), self.settings
+        )
+
+    def report(self, comparison: stages.Comparison, held: stages.Comparison | None) -> Report:
+        pa.default_memory_pool().release_unused()
+        reference = self.measure(held)[1] if held else None
         fitted, measured = self.measure(comparison)
         parts = (stages.one_copy(comparison, index) for index in range(comparison.n_copies))
-        copies = [stages.score_copy(part, self.fit(part)) for part in parts] if comparison.n_copies > 1 else []
+        copies = [stages.score_copy(part, self.fit(part)[0]) for part in parts] if comparison.n_copies > 1 else []
         report = self.timed("report", stages.report, comparison, fitted, measured, reference, copies)
         return report.with_provenance(timings=stages.timings(self.spans))
 
     def measure(self, comparison: stages.Comparison) -> tuple[Aggregate, stages.Measured]:
-        """The stages run side by side: trees leave BLAS idle, and five folds do not fill an even number of cores."""
-        with threadpool_limits(max(1, core_share() // 2), "blas"), ThreadPoolExecutor(1) as pool:
-            test = pool.submit(self.timed, "test", stages.run_test, comparison)
-            copied = pool.submit(self.timed, "copying", stages.check_copying, comparison)
-            fitted = self.fit(comparison)
-        return fitted, self.timed("measure", stages.measure, comparison, fitted, test.result(), copied.result())
+        checks = {"test": stages.run_test, "copying": stages.check_copying}
+        fitted, (test, copied) = self.fit(
+            comparison, [partial(self.timed, *check, comparison) for check in checks.items()]
+        )
+        return fitted, self.timed("measure", stages.measure, comparison, fitted, test, copied)
 
-    def fit(self, comparison: stages.Comparison) -> Aggregate:
-        with ThreadPoolExecutor(2) as pool:
-            fits = [
-                pool.submit(self.timed, each.name, fit_family, each, comparison.sample)
-                for each in families(self.settings)
-            ]
-        return self.timed("aggregate", stages.combine, comparison, [fit.result() for fit in fits])
+    def fit(
+        self, comparison: stages.Comparison, others: Sequence[Callable[[], Any]] = ()
+    ) -> tuple[Aggregate, list[Any]]:
+        """Side by side with other stages, which fills the cores; on a large table in turn, which saves memory."""
+        sample = comparison.sample
+        jobs = [partial(self.timed, each.name, fit_family, each, sample) for each in families(self.settings)]
+        if sample.rows.ranks.size + sample.rows.codes.size > SIDE_BY_SIDE_CELLS:
+            done = [job() for job in (*jobs, *others)]
+        else:
+            with threadpool_limits(max(1, core_share() // 2), "blas"), ThreadPoolExecutor(3) as pool:
+                done = list(pool.map(call, (*jobs, *others)))
+        return self.timed("aggregate", stages.combine, comparison, done[: len(jobs)]), done[len(jobs) :]

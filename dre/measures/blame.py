@@ -92,10 +92,9 @@ def column_results(encoded: Encoded, sample: Sample, divergence: float, settings
 
 def _held_out_by_quick_trees(sample: Sample, settings: Settings, rows: int) -> tuple[lightgbm.Booster, Pooled]:
     rng = generator(settings.seed, "blame")
-    first, second = sample.among(sample.first_part), sample.among(~sample.first_part)
     rounds = int(np.clip(np.sqrt(min(sample.effective_rows())), 8, 100))
-    booster = quick_booster(first, first.subsample(TRAINING_ROWS, rng), rounds, settings.seed)
-    return booster, second.among(second.subsample(rows, rng))
+    booster = quick_booster(sample, sample.subsample(TRAINING_ROWS, rng, sample.first_part), rounds, settings.seed)
+    return booster, sample.among(sample.subsample(rows, rng, ~sample.first_part))
 
 
 def _shapley_parts(encoded: Encoded, sample: Sample, settings: Settings) -> dict[str, float]:

@@ -21,6 +21,7 @@ Z_TAILS = 2.64  # 95%, with the choice among the tails allowed for
 MIN_CONTRAST = 0.2  # how much likelier than a fresh row a copy must be to count as close
 MAX_STRATA = 10
 CANDIDATES = 3
+QUERY_BYTES = 32 * 2**20
 SEARCH_BLOCK = 2_048
 
 
@@ -125,7 +126,9 @@ def _distance_ratios(pooled: Pooled, queries: Ints, twins: Ints) -> tuple[Floats
     """Nearest over second nearest among all the other real rows (1 if both are 0), and the second nearest."""
     ratios, scales = np.ones(len(queries)), np.zeros(len(queries))
     searched = np.flatnonzero(twins[queries] < 2)
-    nearest = _two_nearest(pooled.rows, pooled.n_real, queries[searched])
+    nearest = np.empty((len(searched), 2))
+    for block in block_slices(len(searched), 8 * pooled.rows.width, QUERY_BYTES):
+        nearest[block] = _two_nearest(pooled.rows, pooled.n_real, queries[searched[block]])
     ratios[searched] = np.divide(nearest[:, 0], nearest[:, 1], out=np.ones(len(searched)), where=nearest[:, 1] > 0)
     scales[searched] = nearest[:, 1]
     return np.where(twins[queries] == 1, 0, ratios), scales

@@ -108,9 +108,9 @@ def regions(sample: Sample, bins: Mapping[str, Binned], names: Sequence[str], se
     """Rules of up to three conditions on the named columns, worst first."""
     names = sorted(names, key=lambda name: bool(bins[name].bounds))  # a label wins a tie with its numeric code
     conditions = {name: conditions_on(name, bins[name]) for name in names}
-    finds = sample.first_part & sample.subsample(2 * SEARCH_ROWS, generator(seed, "regions"))
+    finds = sample.subsample(SEARCH_ROWS, generator(seed, "regions"), sample.first_part)
     finder, measurer = (
-        Search(sample.among(rows), {name: bins[name].ids[rows] for name in names}, conditions)
+        Search(sample.without_columns().among(rows), {name: bins[name].ids[rows] for name in names}, conditions)
         for rows in (finds, ~sample.first_part)
     )
     if min(*finder.pooled.effective_rows(), *measurer.pooled.effective_rows()) < 2 * MIN_COUNT:

@@ -31,7 +31,7 @@ def subgroups(pooled: Pooled, log_ratios: Floats, column: str, binned: Binned) -
     groups = []
     for index, (label, real, synthetic) in enumerate(zip(binned.names, *shares, strict=True)):
         members = binned.ids == index
-        group = pooled.among(members)
+        group = pooled.without_columns().among(members)
         enough = min(group.effective_rows()) >= MIN_ROWS
         groups.append(
             Subgroup(

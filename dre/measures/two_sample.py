@@ -135,14 +135,14 @@ def _moment_groups(rows: Rows, rng: np.random.Generator) -> list[Iterator[Floats
 
 def _tree_p_value(pooled: Pooled, settings: Settings, rng: np.random.Generator) -> float:
     """The real rows' total score on the unseen half. With scores in groups, a permutation is one draw."""
-    pooled = pooled.among(pooled.subsample(TREE_ROWS, rng))
-    trains = rng.random(len(pooled)) < 0.5
-    if len(np.unique(pooled.is_real[trains])) < 2 or trains.all():
+    taken, halves = pooled.subsample(TREE_ROWS, rng), rng.random(len(pooled)) < 0.5
+    trains, unseen = taken & halves, np.flatnonzero(taken & ~halves)
+    if len(np.unique(pooled.is_real[trains])) < 2 or not len(unseen):
         return 1.0
     booster = quick_booster(pooled, trains, TREE_ROUNDS, settings.seed)
-    scores = np.tanh(np.asarray(booster.predict(tree_matrix(pooled.rows[~trains]), raw_score=True, num_threads=1)) / 2)
+    scores = np.tanh(np.asarray(booster.predict(tree_matrix(pooled.rows, unseen), raw_score=True, num_threads=1)) / 2)
     groups = np.round(scores / (np.abs(scores).max() or 1) * SCORE_GROUPS).astype(int)
     values, sizes = np.unique(groups, return_counts=True)
-    is_real = pooled.is_real[~trains]
+    is_real = pooled.is_real[unseen]
     shuffled = rng.multivariate_hypergeometric(sizes, int(is_real.sum()), settings.permutations) @ values
     return (1 + np.count_nonzero(shuffled >= groups[is_real].sum())) / (1 + settings.permutations)

@@ -3,11 +3,13 @@
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import compress
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
+from pandas import factorize
+from pandas.util import hash_array
 
-from dre.models.arrays import Flags, Floats, Ints, at_most
+from dre.models.arrays import Flags, Floats, Ints, at_most, block_slices
 
 View = Literal["standard", "ranks"]
 
@@ -63,9 +65,14 @@ class Rows:
         return Rows(self.standard[:, numeric], self.ranks[:, numeric], self.codes[:, coded], levels, common)
 
     def identities(self) -> Ints:
-        """One integer a row, equal only for identical rows."""
-        cells = np.ascontiguousarray(np.hstack([(self.standard + 0).view(np.int32), self.codes]))
-        return np.unique(cells.view(f"V{cells.strides[0]}").ravel(), return_inverse=True)[1]
+        """One integer a row, equal for identical rows and, barring a clash of 64-bit hashes, for no others."""
+        salts = np.random.default_rng(0).integers(2**63, size=self.standard.shape[1] + len(self.levels))
+        hashes = np.empty(len(self), np.uint64)
+        for block in block_slices(len(self), 64 * len(salts)):
+            cells = np.hstack([(self.standard[block] + 0).view(np.int32), self.codes[block]]) + salts
+            hashes[block] = hash_array(cells.ravel()).reshape(cells.shape).sum(axis=1)
+        # Numbered by first appearance, so that rounding in one cell moves no other row's number.
+        return factorize(hashes)[0]
 
 
 @lru_cache
@@ -106,14 +113,21 @@ class Pooled:
             side /= 2 * (side.sum() or 1.0)
         return weights
 
-    def among(self, taken: Flags) -> "Pooled":
-        return Pooled(self.rows[taken], int(taken[: self.n_real].sum()), self.survey_weights[taken])
+    def without_columns(self) -> Self:
+        """For work that needs only the sides and the weights, and should not copy the rows."""
+        nothing = np.zeros(self.rows.ranks.shape[1], bool), np.zeros(len(self.rows.levels), bool)
+        return replace(self, rows=self.rows.with_columns(*nothing))
 
-    def subsample(self, per_side: int, rng: np.random.Generator) -> Flags:
+    def among(self, taken: Flags) -> "Pooled":
+        return Pooled(
+            self.rows if taken.all() else self.rows[taken], int(taken[: self.n_real].sum()), self.survey_weights[taken]
+        )
+
+    def subsample(self, per_side: int, rng: np.random.Generator, among: Flags | None = None) -> Flags:
         """Which rows a uniform sample of at most so many rows a side takes."""
         taken = np.zeros(len(self), bool)
         for side in self.sides:
-            taken[at_most(side, per_side, rng)] = True
+            taken[at_most(side if among is None else side[among[side]], per_side, rng)] = True
         return taken
 
     def thinned(self, rng: np.random.Generator) -> Flags:

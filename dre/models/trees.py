@@ -9,13 +9,15 @@ from typing import Any
 import lightgbm
 import numpy as np
 
-from dre.models.arrays import Flags, Floats, generator
+from dre.models.arrays import Flags, Floats, Ints, block_slices, generator
 from dre.models.family import Candidates, Family, ModelInfo
 from dre.models.losses import LOGISTIC
 from dre.models.rows import Pooled, Rows, Sample
 from dre.models.threads import thread_map
 
 STOPS = (0, 2, 4, 8, 16, 32, 48, 64, 96, 128, 160, 200, 250, 300, 400)
+BINNING_CELLS = 6_000_000
+WIDE_COLUMNS = 100
 MIN_ROUNDS = 32
 MIN_GAIN = 3e-4  # nats that a stretch of rounds must take off the held-out risk
 
@@ -39,7 +41,6 @@ QUICK = Shape("quick", 100, {"num_leaves": 12, "learning_rate": 0.2, "max_bin": 
 @dataclass(frozen=True, repr=False)
 class TreeInput:
     sample: Sample
-    matrix: Floats
     trains: Flags  # the rows that may train
 
 
@@ -57,24 +58,23 @@ class Trees(Family[TreeInput, Shape, TreeFit]):
 
     def prepare(self, sample: Sample) -> TreeInput:
         trains = sample.subsample(self.settings.training_rows, generator(self.settings.seed, "training"))
-        return TreeInput(sample, tree_matrix(sample.rows), trains)
+        return TreeInput(sample, trains)
 
     def train(self, shared: TreeInput, variant: Shape) -> TreeFit:
         """The folds advance together and stop together, so no fold's rows choose their own stopping point."""
         sample, folds = shared.sample, range(shared.sample.n_folds)
 
-        def start(fold: int) -> lightgbm.Booster:
-            weights = sample.balanced_weights(shared.trains & (sample.folds != fold))
-            return new_booster(sample.rows, shared.matrix, sample.is_real, weights, variant, self.settings.seed)
-
-        boosters = thread_map(start, folds)
+        data = binned_rows(sample, np.flatnonzero(shared.trains), variant, self.settings.seed)
+        in_folds = (sample.balanced_weights(shared.trains & (sample.folds != fold))[shared.trains] for fold in folds)
+        boosters = [new_booster(data, weights) for weights in in_folds]
         members = [np.flatnonzero(sample.folds == fold) for fold in folds]
+        matrices = [tree_matrix(sample.rows, rows) for rows in members]
         scores, path, risks = np.zeros(len(sample)), [], [np.log(2)]
         weights, labels = sample.balanced_weights(), sample.labels
 
         def advance(first: int, last: int, fold: int) -> None:
             grow(boosters[fold], last - first)
-            scores[members[fold]] += _stretch(boosters[fold], shared.matrix[members[fold]], first, last)
+            scores[members[fold]] += _stretch(boosters[fold], matrices[fold], first, last)
 
         for first, last in pairwise(STOPS):
             thread_map(partial(advance, first, last), folds)
@@ -82,7 +82,7 @@ class Trees(Family[TreeInput, Shape, TreeFit]):
             risks.append(weights @ LOGISTIC.value(labels, scores))
             if last >= variant.max_rounds or (last >= MIN_ROUNDS and risks[-1] > risks[-2] - MIN_GAIN):
                 break
-        boosters = [booster.free_dataset() for booster in boosters]
+        boosters = [_without_data(booster) for booster in boosters]
         return TreeFit(variant, STOPS[: len(path) + 1], boosters, np.column_stack(path))
 
     def score(self, sample: Sample, fits: Sequence[TreeFit]) -> Candidates:
@@ -100,18 +100,21 @@ class Trees(Family[TreeInput, Shape, TreeFit]):
         return Candidates(infos, LOGISTIC, np.hstack([fit.held_out for fit in fits]), partial(_predict, ensembles))
 
 
-def tree_matrix(rows: Rows) -> Floats:
+def tree_matrix(rows: Rows, members: Ints | None = None) -> Floats:
     """Ranks, then codes with each column's rare levels pooled."""
-    return np.hstack([rows.ranks, np.minimum(rows.codes, rows.common_levels)], dtype=np.float32, casting="unsafe")
+    members = np.arange(len(rows)) if members is None else members
+    n_numbers = rows.ranks.shape[1]
+    matrix = np.empty((len(members), n_numbers + len(rows.levels)), np.float32)
+    for block in block_slices(len(members), 8 * matrix.shape[1]):
+        matrix[block, :n_numbers] = rows.ranks[members[block]]
+        matrix[block, n_numbers:] = np.minimum(rows.codes[members[block]], rows.common_levels)
+    return matrix
 
 
-def new_booster(
-    rows: Rows, matrix: Floats, is_real: Flags, weights: Floats, shape: Shape, seed: int
-) -> lightgbm.Booster:
-    """A booster with no trees yet, on the rows that have weight."""
-    used = weights > 0
-    n_rows = int(used.sum())
-    leaf_rows = int(np.clip(n_rows // 40, 3, 20))
+def binned_rows(pooled: Pooled, members: Ints, shape: Shape, seed: int) -> lightgbm.Dataset:
+    """The rows in LightGBM's form. Its bins use no labels."""
+    matrix, leaf_rows = tree_matrix(pooled.rows, members), int(np.clip(len(members) // 50, 3, 20))
+    is_wide = matrix.shape[1] > WIDE_COLUMNS
     parameters: dict[str, Any] = {
         "objective": "binary",
         "min_data_in_leaf": leaf_rows,
@@ -119,31 +122,40 @@ def new_booster(
         "lambda_l2": 1.0,
         "boost_from_average": False,
         "feature_pre_filter": False,
+        "bin_construct_sample_cnt": max(5_000, BINNING_CELLS // matrix.shape[1]),
         # One thread a booster gives the same trees on any machine; the folds run side by side instead.
         "num_threads": 1,
         "deterministic": True,
-        "force_row_wise": True,
+        "force_row_wise": not is_wide,
+        "force_col_wise": is_wide,  # needs no second copy of the data
         "seed": seed,
         "verbose": -1,
         **shape.parameters,
     }
-    categorical = list(range(rows.ranks.shape[1], matrix.shape[1]))
-    data = lightgbm.Dataset(
-        matrix[used],
-        is_real[used],
-        weight=weights[used] * n_rows,
-        categorical_feature=categorical,
-        params=parameters,
-    )
-    return lightgbm.Booster(parameters, data)
+    categorical = list(range(pooled.rows.ranks.shape[1], matrix.shape[1]))
+    return lightgbm.Dataset(
+        matrix, pooled.is_real[members], categorical_feature=categorical, params=parameters
+    ).construct()
+
+
+def new_booster(data: lightgbm.Dataset, weights: Floats) -> lightgbm.Booster:
+    """A booster with no trees yet, on the rows that have weight."""
+    used = np.flatnonzero(weights)
+    part = data.subset(used.tolist(), data.params).construct()
+    return lightgbm.Booster(data.params, part.set_weight(weights[used] * len(used)))
 
 
 def quick_booster(pooled: Pooled, trains: Flags, rounds: int, seed: int) -> lightgbm.Booster:
     """One small model with a fixed number of rounds, which looks at no row outside `trains`."""
-    part = pooled.among(trains)
-    booster = new_booster(part.rows, tree_matrix(part.rows), part.is_real, part.balanced_weights(), QUICK, seed)
+    data = binned_rows(pooled, np.flatnonzero(trains), QUICK, seed)
+    booster = new_booster(data, pooled.balanced_weights(trains)[trains])
     grow(booster, rounds)
-    return booster
+    return _without_data(booster)
+
+
+def _without_data(booster: lightgbm.Booster) -> lightgbm.Booster:
+    """The trees alone: a trained booster keeps its histograms and gradients."""
+    return booster.model_from_string(booster.model_to_string()).free_dataset()
 
 
 def grow(booster: lightgbm.Booster, rounds: int) -> None:

@@ -16,7 +16,6 @@ from dre.tables.raw import RawTable, UnreadableError
 
 PREVIEW_CHARACTERS = 4 * 2**20
 SNIFF_CHARACTERS = 8_000
-BLOCK_BYTES = 16 * 2**20
 
 
 def decode(data: bytes) -> str:
@@ -44,6 +43,7 @@ def read_delimited(data: bytes, settings: Settings) -> RawTable:
     elif header[len(first_row) :] == [""]:
         header.pop()
     body = text[sum(map(len, lines[:header_end])) :].encode()
+    del text
     table = grids.tidy(_parse(body, delimiter, len(header), header_end), header)
     return RawTable(table, usual_decimal="." if delimiter == "," else None)
 
@@ -60,15 +60,19 @@ def _parse(body: bytes, delimiter: str, width: int, lines_above: int) -> pa.Tabl
 
     names = [str(index) for index in range(width)]
     try:
-        table = arrow_csv.read_csv(
+        batches = arrow_csv.open_csv(
             pa.BufferReader(body + b"\n" + delimiter.join(["end"] * width).encode()),
-            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=BLOCK_BYTES),
+            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=limits.MAX_ROW_BYTES),
             arrow_csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, invalid_row_handler=on_invalid_row),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
+        # Each column of a batch reserves a whole block, until it is copied.
+        table = pa.Table.from_batches([pa.concat_batches([batch, batch.slice(0, 0)]) for batch in batches])
     except pa.ArrowInvalid:
         if not ragged:
-            raise UnreadableError(f"{limits.LONG_CELL}, or a quote that is never closed. Mend it.") from None
+            raise UnreadableError(
+                f"has a row over the limit of {limits.MAX_ROW_BYTES:,} bytes, or a quote that is never closed. Mend it."
+            ) from None
         raise UnreadableError(
             f"is ragged: row {ragged[0].number + lines_above} has {ragged[0].actual_columns} cells and the "
             f"header has {width}. Mend or remove that row; if it is the last, the file may be truncated."

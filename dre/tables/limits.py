@@ -6,6 +6,7 @@ MIN_ROWS = 20
 MAX_COLUMNS = 5_000
 MAX_COPIES = 50
 MAX_CELL_BYTES = 100_000
+MAX_ROW_BYTES = 2**20  # of a line of text
 MAX_TEXT_BYTES = 2 * 2**30  # of a file that is not Parquet, decompressed
 MAX_PARQUET_BYTES = 16 * 2**30
 MAX_CELLS = 2 * 10**9
