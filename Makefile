@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: install demo test test-slow lint schema benchmarks
+.PHONY: install demo test test-slow lint schema
 
 install: .venv/.product
 

@@ -20,6 +20,7 @@ UNLESS_SET = {
     "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
     "PREFECT_WORKER_WEBSERVER_HOST": "127.0.0.1",
     "PREFECT_RUNNER_SERVER_HOST": "127.0.0.1",
+    "PREFECT_CLIENT_MAX_RETRIES": "3",  # rides out about 14 seconds without the server
     "PREFECT_LOGGING_TO_API_BATCH_INTERVAL": "0.5",
     # The run's log goes to the server. The terminal gets one clear message instead of tracebacks.
     "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",

@@ -136,7 +136,9 @@ class _Run:
     ) -> tuple[Aggregate, list[Any]]:
         """Side by side with other stages, which fills the cores; on a large table in turn, which saves memory."""
         sample = comparison.sample
-        jobs = [partial(self.timed, each.name, fit_family, each, sample) for each in families(self.settings)]
+        jobs: list[Callable[[], Any]] = [
+            partial(self.timed, each.name, fit_family, each, sample) for each in families(self.settings)
+        ]
         if sample.rows.ranks.size + sample.rows.codes.size > SIDE_BY_SIDE_CELLS:
             done = [job() for job in (*jobs, *others)]
         else:

@@ -3,6 +3,7 @@
 import json
 import threading
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
@@ -51,6 +52,13 @@ class Serving:
         """The process of the flow run that is under way, if there is one."""
         children = psutil.Process(self.process.pid).children()
         return next((child for child in children if "deployments.server" not in child.cmdline()), None)
+
+    def is_idle(self):
+        busy = {
+            "state": {"type": {"any_": ["SCHEDULED", "PENDING", "RUNNING"]}},
+            "expected_start_time": {"before_": datetime.now(UTC).isoformat()},
+        }
+        return not self.api("/flow_runs/filter", {"flow_runs": busy}) and not self.flow_process()
 
     def sweep(self):
         """Run the sweep now, and give how many releases it found due."""

@@ -53,14 +53,10 @@ def test_killing_the_flow_at_twenty_moments_leaves_nothing_partial(tmp_path):
         serving.sweep()
         wait_for(lambda: not serving.flow_process())
 
-        def is_idle():
-            busy = {"flow_runs": {"state": {"type": {"any_": ["SCHEDULED", "PENDING", "RUNNING"]}}}}
-            return not serving.api("/flow_runs/filter", busy) and not serving.flow_process()
-
         serving.space.table("inbox/timed.csv", 99)
         wait_for(serving.flow_process)
         start = time.monotonic()
-        wait_for(is_idle)
+        wait_for(serving.is_idle)
         duration = time.monotonic() - start
         for number, moment in enumerate(np.random.default_rng(0).uniform(0, duration, 20)):
             serving.space.table("inbox/release.csv", number + 1)
@@ -68,7 +64,7 @@ def test_killing_the_flow_at_twenty_moments_leaves_nothing_partial(tmp_path):
             time.sleep(moment)
             with suppress(psutil.NoSuchProcess):
                 victim.kill()
-            wait_for(is_idle)
+            wait_for(serving.is_idle)
             for version in (tmp_path / "dre-store/reports").glob("*/*/v*"):
                 assert (
                     dre.Report.model_validate_json((version / "report.json").read_bytes()).to_html()
@@ -76,7 +72,7 @@ def test_killing_the_flow_at_twenty_moments_leaves_nothing_partial(tmp_path):
                 )
         serving.sweep()
         time.sleep(3)
-        wait_for(is_idle)
+        wait_for(serving.is_idle)
         assert serving.sweep() == 0
         assert not serving.api("/task_runs/filter", {"task_runs": {"state": {"type": {"any_": ["RUNNING"]}}}})
         assert sum(path.stat().st_size for path in serving.space.scratch.rglob("*") if path.is_file()) == 0
@@ -104,9 +100,14 @@ def postgres():
 
 def test_on_postgresql_the_schedule_redoes_a_release_whose_real_table_changed(tmp_path, postgres):
     with serving_in(tmp_path, 'schedule = "* * * * *"') as serving:
+        database = {"PREFECT_SERVER_DATABASE_CONNECTION_URL": postgres}
+        serving.start(database)
+        serving.space.stop(serving.process)  # this pauses the schedule, and the next start must resume it
         serving.space.table("inbox/release.csv", 1)
-        serving.start({"PREFECT_SERVER_DATABASE_CONNECTION_URL": postgres})
+        serving.start(database)
         serving.finished("release")
+        wait_for(serving.is_idle)
+        assert len(serving.api("/automations/filter")) == 2
         serving.space.table("next.csv", 2).replace(tmp_path / "real.csv")
         wait_for(lambda: "census.2025/release/v2" in serving.space.versions(), 200)
         assert not (tmp_path / "prefect/prefect.db").exists()
@@ -139,3 +140,15 @@ def test_a_work_pool_and_dre_run_use_the_running_server(tmp_path):
             process = space.start(*command, program=prefect, env=env, cwd=project)
             assert process.wait(200) == 0, process.log.read_text()
         assert "pooled/r/v1" in space.versions(), process.log.read_text()
+
+
+def test_a_server_that_goes_away_mid_run_ends_the_run_with_an_error(tmp_path):
+    with serving_in(tmp_path) as serving:
+        serving.start()
+        run = serving.space.start("run", "real.csv", serving.space.table("release.csv", 1))
+        wait_for(lambda: "tasks done" in run.log.read_text())
+        serving.process.kill()
+        assert run.wait(120) == 1
+        assert "Prefect server" in run.log.read_text()
+        assert "Traceback" not in run.log.read_text()
+        wait_for(lambda: not serving.space.processes(), 60)

@@ -65,6 +65,7 @@ def test_the_test_finds_a_change_of_shape_with_equal_mean_and_variance(rng):
 
 def test_survey_weights_make_a_biased_sample_stand_for_its_population(real, fresh, rng):
     population = pd.concat([real, fresh], ignore_index=True)
+    population["hours"] = population["hours"].mask(population["age"] > 60)
     chance = np.where(population["age"][:4_000] > 45, 1.0, 0.4)
     survey = population[:4_000].assign(w=1 / chance)[rng.random(4_000) < chance]
     weighted = dre.evaluate(survey, population[4_000:], weight="w")

@@ -95,7 +95,6 @@ def test_history_says_what_changed(tmp_path, real, fresh, failing_report):
     assert "./d/february%20%232/v1/report.html" in (tmp_path / "reports/index.html").read_text()
 
 
-@pytest.mark.skip
 def test_a_report_of_format_1_opens_whole():
     path = ROOT / "tests/data/report-format-1.json"
     report = dre.Report.model_validate_json(path.read_bytes())

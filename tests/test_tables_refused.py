@@ -25,7 +25,7 @@ BAD_FILES = {
     "unreadable json": ("bad.jsonl", GOOD, "damaged"),
     "binary": ("bad.csv", bytes(range(256)) * 9, "not a text file"),
     "ragged rows": ("bad.csv", GOOD.replace("30.5", "30,5"), "row 32 has 4 cells"),
-    "duplicate column names": ("bad.csv", "name,amount,name\n" + BODY, "duplicate column names"),
+    "duplicate column names": ("bad.csv", "name,amount,name\n" + BODY, r"duplicate column names \(name\)"),
     "a row of units": ("bad.csv", "name,amount,day\n,euros,date\n" + BODY, "such as units"),
     "no header": ("bad.csv", BODY, "no header"),
     "dates read two ways": (

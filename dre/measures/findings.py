@@ -4,15 +4,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal
 
-from dre.disclosure import MIN_COUNT, is_safe, percent
+from dre.disclosure import MIN_COUNT, percent, rounded
+from dre.measures.distributions import side_shares
 from dre.measures.record import Record
 from dre.settings import Settings
+from dre.tables.bins import MISSING_NAME
 from dre.tables.encoded import Encoded
 from dre.tables.profiles import Profile, SideProfile
 
 Fault = Literal["absent", "empty", "constant", "lost levels", "invented levels", "missing values", "unrounded"]
 
-CHANCE = 1e-4  # a sample of the real population would show the fault less often than this
+CHANCE = 1e-3  # a sample of the real population would show the fault less often than this
 MIN_MISSING_GAP = 0.01
 
 
@@ -38,10 +40,22 @@ def findings(encoded: Encoded, settings: Settings) -> list[Finding]:
         for column in encoded.columns
         if column.role == "absent"
     ]
+    pooled = encoded.pooled
+    weights, sizes = pooled.balanced_weights(), pooled.effective_rows()
     for name, profile in encoded.profiles.items():
+        # The histogram's shares honour survey weights, and give nothing away when set beside it.
+        binned = encoded.bins[name]
+        shares = dict(
+            zip(
+                binned.names,
+                side_shares(binned.ids, len(binned), weights, pooled.n_real).T.round(5).tolist(),
+                strict=True,
+            )
+        )
         found += list(_degenerate(name, profile)) or [
-            *_levels(name, profile, settings),
-            *_habits(name, profile),
+            *_levels(name, profile, shares, settings),
+            *_missing_rate(name, shares.get(MISSING_NAME, [0, 0]), sizes),
+            *_unrounded(name, profile),
         ]
     return sorted(found, key=lambda finding: (not finding.severe, -(1 if finding.share is None else finding.share)))
 
@@ -80,10 +94,10 @@ def _degenerate(name: str, profile: Profile) -> Iterator[Finding]:
             return
 
 
-def _levels(name: str, profile: Profile, settings: Settings) -> Iterator[Finding]:
+def _levels(name: str, profile: Profile, shares: dict[str, list[float]], settings: Settings) -> Iterator[Finding]:
     real, synthetic = profile.real, profile.synthetic
     if real.own_levels and _beyond_chance(real.own_levels[0][1], real, synthetic):
-        share = _share(real.own_level_rows, real)
+        share = _own_share(real, shares, 0)
         yield Finding(
             column=name,
             fault="lost levels",
@@ -92,7 +106,7 @@ def _levels(name: str, profile: Profile, settings: Settings) -> Iterator[Finding
             description=f"The release has no row with {name} {_listed(real)}: {percent(share)} of real rows.",
         )
     if synthetic.own_levels and _beyond_chance(synthetic.own_levels[0][1], synthetic, real):
-        share = _share(synthetic.own_level_rows, synthetic)
+        share = _own_share(synthetic, shares, 1)
         yield Finding(
             column=name,
             fault="invented levels",
@@ -102,25 +116,28 @@ def _levels(name: str, profile: Profile, settings: Settings) -> Iterator[Finding
         )
 
 
-def _habits(name: str, profile: Profile) -> Iterator[Finding]:
-    real, synthetic = profile.real, profile.synthetic
-    shares = _share(real.missing, real), _share(synthetic.missing, synthetic)
-    pooled = (real.missing + synthetic.missing) / (real.rows + synthetic.rows)
-    error = (pooled * (1 - pooled) * (1 / real.rows + 1 / synthetic.rows)) ** 0.5
-    if (gap := abs(shares[0] - shares[1])) > max(MIN_MISSING_GAP, 4 * error):
+def _missing_rate(name: str, shares: list[float], sizes: tuple[float, float]) -> Iterator[Finding]:
+    pooled = (shares[0] * sizes[0] + shares[1] * sizes[1]) / sum(sizes)
+    error = (max(0, pooled * (1 - pooled)) * (1 / sizes[0] + 1 / sizes[1])) ** 0.5
+    if (gap := abs(shares[0] - shares[1])) > max(MIN_MISSING_GAP, 4 * error, MIN_COUNT / min(sizes)):
         in_real = percent(shares[0]) if 0 < shares[0] < 1 else "all or nearly all" if shares[0] else "few or none"
         description = f"{name} is missing in {in_real} of the real rows and {percent(shares[1])} of the synthetic."
         yield Finding(column=name, fault="missing values", severe=False, share=gap, description=description)
-    share = _share(synthetic.fractions, synthetic)
+
+
+def _unrounded(name: str, profile: Profile) -> Iterator[Finding]:
+    real, synthetic = profile.real, profile.synthetic
+    share = rounded(synthetic.fractions / synthetic.rows, 2)
     is_whole = real.numbers >= 4 * MIN_COUNT and real.fractions < MIN_COUNT
     if is_whole and share > max(0.1, 20 / real.numbers):
         description = f"{name} holds whole numbers, but {percent(share)} of the synthetic rows have decimals."
         yield Finding(column=name, fault="unrounded", severe=False, share=share, description=description)
 
 
-def _share(count: int, side: SideProfile) -> float:
-    """A count within four rows of none or all is shown as none or all."""
-    return round(count / side.rows, 4 if is_safe(count, side.rows) else 0)
+def _own_share(side: SideProfile, shares: dict[str, list[float]], index: int) -> float:
+    shown = [(shares[label][index], count) for label, count in side.own_levels if label in shares]
+    others = side.own_level_rows - sum(count for _, count in shown)
+    return min(1, round(sum(share for share, _ in shown) + others / side.rows, 4))
 
 
 def _listed(side: SideProfile) -> str:

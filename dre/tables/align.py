@@ -20,6 +20,15 @@ def match_names(wanted: Sequence[str], offered: Sequence[str]) -> dict[str, str]
     return {name: other for name, other in pairs.items() if other is not None}
 
 
+def check_distinct(table: RawTable, others: Sequence[str]) -> None:
+    """The name is given only if the other table has it too, since it might be a cell of a file with no header."""
+    for name, count in Counter(table.names).items():
+        if count > 1:
+            places = " and ".join(str(place) for place, each in enumerate(table.names, 1) if each == name)
+            which = f" ({name})" if name in others else ""
+            raise InputError(f"{table.label} has duplicate column names{which}, in columns {places}. Rename one.")
+
+
 def match_columns(names: Sequence[str], has_names: bool, other: RawTable) -> dict[str, str]:
     """By position if either table is an array, and otherwise by name."""
     if has_names and other.has_names:

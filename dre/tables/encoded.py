@@ -8,7 +8,7 @@ from dre.errors import InputError
 from dre.models.arrays import Floats, Ints
 from dre.models.rows import Pooled, Rows
 from dre.settings import Settings
-from dre.tables.align import canonical_order, match_names
+from dre.tables.align import canonical_order, check_distinct, match_names
 from dre.tables.bins import Binned, bin_column
 from dre.tables.cells import Cells, stored_cells
 from dre.tables.columns import Column, pair_columns
@@ -41,7 +41,8 @@ class Encoded:
 
 def encode_tables(real: RawTable, synthetic: RawTable, settings: Settings, describe: bool = True) -> Encoded:
     """With `describe` off, bins, profiles and repeats stay empty: a model alone needs none."""
-    for table in (real, synthetic):
+    for table, other in (real, synthetic), (synthetic, real):
+        check_distinct(table, other.names)
         if len(table) < MIN_ROWS:
             raise InputError(f"{table.label} has too few rows to fit a model. At least {MIN_ROWS} are needed.")
     if real.copy_sizes:

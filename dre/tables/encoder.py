@@ -9,7 +9,7 @@ from dre.errors import InputError
 from dre.models.arrays import Floats, Ints
 from dre.models.rows import Rows
 from dre.settings import Settings
-from dre.tables.align import match_columns
+from dre.tables.align import check_distinct, match_columns
 from dre.tables.cells import NO_LABEL, Cells
 from dre.tables.codecs import Levels, Scale
 from dre.tables.columns import Column, ColumnPair, read_like
@@ -56,6 +56,7 @@ class Encoder:
     has_names: bool
 
     def transform(self, table: RawTable, settings: Settings) -> Rows:
+        check_distinct(table, self.real_names)
         counterparts = match_columns(self.real_names, self.has_names, table)
         if absent := [codec.column.name for codec in self.codecs if codec.column.name not in counterparts]:
             raise InputError(f"{table.label} lacks columns that the model uses: {', '.join(absent)}.")

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import PurePosixPath
@@ -132,9 +131,6 @@ def _checked(table: pa.Table) -> pa.Table:
     names = [name.strip() or f"Unnamed: {index}" for index, name in enumerate(table.column_names)]
     if not names:
         raise UnreadableError("is empty. Check that it was written completely.")
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        places = [str(index + 1) for index, name in enumerate(names) if name == repeated[0]]
-        raise UnreadableError(f"has duplicate column names, in columns {' and '.join(places)}. Rename one.")
     table = pa.table([_without_views(column) for column in table.columns], names=names)
     for index, column in enumerate(table.columns):
         for chunk in column.chunks:
