@@ -69,7 +69,7 @@ def _holdout_status(seed: int, data: Path, n_rows: int) -> str:
 
 def verdicts(options: Namespace) -> None:
     header("Release", "Rows a side", "Pass", "Inconclusive", "Fail")
-    runs = 100 * options.scale
+    runs = 60 * options.scale
 
     def shares(statuses: list[str]) -> list[float]:
         return [statuses.count(status) / len(statuses) for status in ("pass", "inconclusive", "fail")]
@@ -89,7 +89,7 @@ def _is_ordered(seed: int, dimensions: int) -> bool:
 def ranking(options: Namespace) -> None:
     header("Columns", "Ordered correctly by discrepancy")
     for dimensions in (5, 25, 50):
-        row(dimensions, np.mean(in_parallel(_is_ordered, 200 * options.scale, dimensions)))
+        row(dimensions, np.mean(in_parallel(_is_ordered, 100 * options.scale, dimensions)))
 
 
 if __name__ == "__main__":

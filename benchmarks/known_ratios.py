@@ -29,7 +29,7 @@ def solver(options: Namespace) -> None:
     header(
         "Mixture", "Paper's solver, s", "dre, s", "Times faster", "Error over the paper's", "Over all rows as centres"
     )
-    for seed in range(10, 10 + max(1, round(3 * options.scale))):
+    for seed in range(10, 10 + max(1, round(2 * options.scale))):
         problem = draw_problem(50, ROWS, seed)
         paper, paper_seconds = timed(
             partial(fit_full_kernel, problem.real, problem.synthetic, np.random.default_rng(0))

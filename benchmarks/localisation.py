@@ -84,7 +84,7 @@ def planted(options: Namespace) -> None:
     datasets = ("adult", "online-shoppers")
     header("Fault", *datasets)
     for fault in (shifted_column, dropped_subgroup, broken_relation, invented_level, lost_missingness, no_fault):
-        shares = (np.mean(in_parallel(_is_right, 20 * options.scale, options.data, name, fault)) for name in datasets)
+        shares = (np.mean(in_parallel(_is_right, 10 * options.scale, options.data, name, fault)) for name in datasets)
         row(fault.__name__.replace("_", " "), *shares)
 
 

@@ -6,17 +6,22 @@ import numpy as np
 import pandas as pd
 
 import dre
-from benchmarks.common import header, public_table, row, run_parts, timed
+from benchmarks.common import header, public_table, row, run_parts
 
 
 def releases(options: Namespace) -> None:
-    header("Real", "Release", "Tuned trees", "dre", "Verdict", "Copied", "Seconds")
+    header("Real", "Release", "Tuned trees", "dre", "Verdict", "Copied", "Error of means", "Weighted", "Recommended")
     for pair in pd.read_csv(options.data / "baseline.csv").itertuples():
         paths = options.data / pair.real, options.data / pair.synthetic
-        report, seconds = timed(lambda paths=paths: dre.evaluate(*paths))  # type: ignore[misc]
+        report = dre.evaluate(*paths)
+        real, release = (pd.read_csv(path).select_dtypes("number") for path in paths)
+        errors = (
+            (np.abs(np.average(release[real.columns], 0, weights) - real.mean()) / real.std()).mean()
+            for weights in (None, report.weights)
+        )
         names = paths[0].parent.name, paths[1].name.split(".")[0]
-        found = f"{report.divergences.jensen_shannon:.4f}"
-        row(*names, f"{pair.trees_js:.4f}", found, report.verdict.status, report.copying.share, seconds)
+        found = f"{pair.trees_js:.4f}", f"{report.divergences.jensen_shannon:.4f}"
+        row(*names, *found, report.verdict.status, report.copying.share, *errors, report.repair.recommended)
 
 
 def faults(options: Namespace) -> None:
@@ -64,17 +69,5 @@ def copies(options: Namespace) -> None:
         )
 
 
-def weights(options: Namespace) -> None:
-    header("Release", "Error of numeric means", "With weights", "Recommended")
-    for path in sorted(options.data.glob("*/releases/*.csv.gz")):
-        real, release = public_table(options.data, f"{path.parts[-3]}/real"), pd.read_csv(path)
-        report, numbers = dre.evaluate(real, release), real.select_dtypes("number")
-        before, after = (
-            (np.abs(np.average(release[numbers.columns], 0, each) - numbers.mean()) / numbers.std()).mean()
-            for each in (None, report.weights)
-        )
-        row(f"{path.parts[-3]} {path.name.split('.')[0]}", before, after, report.repair.recommended)
-
-
 if __name__ == "__main__":
-    run_parts(__doc__, [releases, faults, copies, weights])
+    run_parts(__doc__, [releases, faults, copies])
