@@ -9,7 +9,7 @@ from scipy.optimize import brentq
 from scipy.stats import norm
 
 import dre
-from benchmarks.common import header, in_parallel, public_table, row, run_parts
+from benchmarks.common import header, in_parallel, public_table, row
 from benchmarks.ranking_design import draw_tables
 
 THREE_COLUMNS = ["sex", "relationship", "marital-status"]
@@ -90,7 +90,3 @@ def ranking(options: Namespace) -> None:
     header("Columns", "Ordered correctly by discrepancy")
     for dimensions in (5, 25, 50):
         row(dimensions, np.mean(in_parallel(_is_ordered, 100 * options.scale, dimensions)))
-
-
-if __name__ == "__main__":
-    run_parts(__doc__, [rejections, verdicts, ranking])

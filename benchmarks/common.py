@@ -1,9 +1,7 @@
-"""What the benchmarks share: arguments, parallel runs and Markdown tables."""
+"""What the benchmarks share: public tables, parallel runs and Markdown tables."""
 
-import argparse
-import os
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,23 +10,6 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 Result = TypeVar("Result")
-
-
-def arguments(description: str | None, parts: Iterable[str] = ()) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--data", type=Path, help="the folder of public tables: see docs/benchmarks.md")
-    parser.add_argument("--peers", type=Path, help="the Python of an environment with the peers")
-    parser.add_argument("--scale", type=float, default=1.0, help="a factor on the number of runs")
-    parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
-    return parser.parse_args()
-
-
-def run_parts(description: str | None, parts: Sequence[Callable[[argparse.Namespace], None]]) -> None:
-    named = {part.__name__: part for part in parts}
-    options = arguments(description, named)
-    for name in options.only:
-        print(f"\n### {name}\n", flush=True)
-        named[name](options)
 
 
 @cache
@@ -40,7 +21,7 @@ def public_table(folder: Path | None, name: str) -> pd.DataFrame:
 
 def in_parallel(function: Callable[..., Result], runs: float, *args: Any) -> list[Result]:
     """`function(seed, *args)` for each seed, one single-threaded process to a core."""
-    return Parallel(os.cpu_count())(delayed(function)(seed, *args) for seed in range(max(1, round(runs))))
+    return Parallel(-1)(delayed(function)(seed, *args) for seed in range(max(1, round(runs))))
 
 
 def timed(function: Callable[[], Result]) -> tuple[Result, float]:

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from scipy.stats import gmean
 
-from benchmarks.common import header, row, run_parts, timed
+from benchmarks.common import header, row, timed
 from benchmarks.mixtures import Problem, draw_problem
 from benchmarks.paper_solver import fit_full_kernel
 from dre import DensityRatio
@@ -64,7 +64,3 @@ def peer(options: Namespace) -> None:
             errors = [problem.error("sq", each) for problem, each in zip(problems, ratios, strict=True)]
             reference = reference or gmean(errors)
             row(dimensions, name, gmean(errors), gmean(errors) / reference, np.mean(errors), np.median(seconds))
-
-
-if __name__ == "__main__":
-    run_parts(__doc__, [solver, peer])

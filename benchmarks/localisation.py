@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import dre
-from benchmarks.common import header, in_parallel, public_table, row, run_parts
+from benchmarks.common import header, in_parallel, public_table, row
 
 ROWS = 6_000
 
@@ -86,7 +86,3 @@ def planted(options: Namespace) -> None:
     for fault in (shifted_column, dropped_subgroup, broken_relation, invented_level, lost_missingness, no_fault):
         shares = (np.mean(in_parallel(_is_right, 10 * options.scale, options.data, name, fault)) for name in datasets)
         row(fault.__name__.replace("_", " "), *shares)
-
-
-if __name__ == "__main__":
-    run_parts(__doc__, [planted])

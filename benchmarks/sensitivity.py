@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import dre
-from benchmarks.common import header, public_table, row, run_parts
+from benchmarks.common import header, public_table, row
 
 
 def releases(options: Namespace) -> None:
@@ -67,7 +67,3 @@ def copies(options: Namespace) -> None:
         row(
             name, report.copying.share, report.copying.flagged, report.divergences.jensen_shannon, report.verdict.status
         )
-
-
-if __name__ == "__main__":
-    run_parts(__doc__, [releases, faults, copies])

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from benchmarks.common import header, row, run_parts
+from benchmarks.common import header, row
 from benchmarks.known_ratios import PEERS_SCRIPT
 from dre import simulate
 
@@ -97,7 +97,3 @@ def sizes(options: Namespace) -> None:
             score = json.loads((folder / "out/report.json").read_text())["utility"]["score"]
             columns = f"{n_columns} and one of {n_levels:,} levels" if n_levels else n_columns
             row(f"{n_rows:,}", columns, *cost, score, stage_shares(folder))
-
-
-if __name__ == "__main__":
-    run_parts(__doc__, [adult, sizes])
