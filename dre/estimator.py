@@ -8,11 +8,10 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from dre.models.arrays import Floats
-from dre.models.folds import split_into_folds
 from dre.models.portfolio import fit_portfolio
 from dre.settings import Settings
-from dre.tables.encoded import encode_tables
-from dre.tables.sources import Source, read_table
+from dre.streaming import Comparison, score_all_rows
+from dre.tables.sources import Source, open_table, read_table
 
 
 class DensityRatio(BaseEstimator):
@@ -31,7 +30,7 @@ class DensityRatio(BaseEstimator):
     models_ : each model's settings, convergence, held-out risk and weight.
     held_out_log_ratios_ : of the real rows, then of the synthetic ones. Use these, not `log_ratio`, for the
         rows that the model was fitted on.
-    clipped_share_ : of those, outside the range of the link.
+    clipped_share_ : of the training rows' scores, outside the range of the link.
     columns_ : what was decided about each column.
     """
 
@@ -61,12 +60,14 @@ class DensityRatio(BaseEstimator):
         options = parameters.pop("options") or {}
         settings = Settings.checked({**parameters, **options})
         tables = read_table(real, "real", settings), read_table(synthetic, "synthetic", settings)
-        encoded = encode_tables(*tables, settings, describe=False)
-        sample = split_into_folds(encoded.pooled, settings)
-        self.aggregate_ = fit_portfolio(sample, settings)
+        comparison = Comparison.of(*tables, settings, describe=False)
+        encoded, self.aggregate_ = comparison.encoded, fit_portfolio(comparison.sample, settings)
         self.settings_, self.encoder_, self.columns_ = settings, encoded.encoder, encoded.columns
         self.models_ = self.aggregate_.members
         self.held_out_log_ratios_ = self.aggregate_.held_out_log_ratios
+        if encoded.is_sampled:
+            readers = [table.partitions for table in tables]
+            self.held_out_log_ratios_ = score_all_rows(comparison, self.aggregate_, readers).log_ratios
         self.clipped_share_ = self.aggregate_.clipped_share
         self.n_features_in_ = len(encoded.encoder.real_names)
         return self
@@ -74,8 +75,9 @@ class DensityRatio(BaseEstimator):
     def log_ratio(self, rows: Source) -> Floats:
         """log(p_real / p_synthetic), one finite value for each row."""
         check_is_fitted(self)
-        table = read_table(rows, "scored", self.settings_)
-        return self.aggregate_.log_ratio(self.encoder_.transform(table, self.settings_))
+        partitions = open_table(rows, "scored", self.settings_)()
+        encoded = (self.encoder_.transform(partition, self.settings_) for partition in partitions)
+        return np.concatenate([self.aggregate_.log_ratio(each) for each in encoded])
 
     def ratio(self, rows: Source) -> Floats:
         """p_real / p_synthetic, one finite and positive value for each row."""

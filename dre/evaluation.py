@@ -14,14 +14,16 @@ from threadpoolctl import threadpool_limits
 from dre import stages
 from dre.errors import InputError
 from dre.measures import two_sample
+from dre.measures.scorecard import Scorecard
 from dre.models.portfolio import Aggregate, families, fit_family
 from dre.models.threads import core_share
 from dre.reports.history import Standing, ranking
 from dre.reports.schema import Report
 from dre.settings import Settings
+from dre.streaming import AllRows, Comparison, score_all_rows
 from dre.tables.declarations import with_sdv_metadata
 from dre.tables.encoded import encode_tables
-from dre.tables.raw import RawTable
+from dre.tables.raw import Partitions, Table
 from dre.tables.sources import Source
 
 SIDE_BY_SIDE_CELLS = 20_000_000
@@ -47,7 +49,7 @@ def evaluate(
     synthesizer never saw, `metadata` an SDV metadata file, and `progress` is told of each stage as it starts.
     """
     run = _Run(_settings(settings, metadata, options), progress)
-    return run.report(*run.encode(run.ingest(real, "real"), synthetic, holdout))
+    return run.report(real, synthetic, holdout)
 
 
 def compare(
@@ -69,7 +71,7 @@ def compare(
         raise InputError("There is no candidate to compare. Give at least one release.")
     run = _Run(_settings(settings, metadata, options), progress)
     table = run.ingest(real, "real")
-    return ranking({name: run.report(*run.encode(table, source)) for name, source in candidates.items()})
+    return ranking({name: run.report(table, source) for name, source in candidates.items()})
 
 
 def two_sample_test(
@@ -101,39 +103,40 @@ class _Run:
         self.spans.append((name, time.perf_counter() - start))
         return result
 
-    def ingest(self, source: Source, role: str) -> RawTable:
-        return self.timed("ingest", stages.ingest, source, role, self.settings)
+    def ingest(self, source: Source, role: str) -> Table:
+        return source if isinstance(source, Table) else self.timed("ingest", stages.ingest, source, role, self.settings)
 
-    def encode(
-        self, real: RawTable, synthetic: Source, holdout: Source | None = None
-    ) -> tuple[stages.Comparison, stages.Comparison | None]:
-        """Apart from `report`, so that the raw cells are freed before any model trains."""
-        comparison = self.timed("encode", stages.encode, real, self.ingest(synthetic, "synthetic"), self.settings)
-        if holdout is None:
-            return comparison, None
-        return comparison, self.timed(
-            "encode", stages.encode_holdout, real, self.ingest(holdout, "holdout"), self.settings
-        )
-
-    def report(self, comparison: stages.Comparison, held: stages.Comparison | None) -> Report:
+    def report(self, real: Source, synthetic: Source, holdout: Source | None = None) -> Report:
+        sources = {"real": real, "synthetic": synthetic} | ({} if holdout is None else {"holdout": holdout})
+        tables = {role: self.ingest(source, role) for role, source in sources.items()}
+        inputs, held = stages.input_records(tables), None
+        comparison = self.timed("encode", stages.encode, tables["real"], tables["synthetic"], self.settings)
+        if holdout is not None:
+            held = self.timed("encode", stages.encode_holdout, tables["real"], tables["holdout"], self.settings)
+        readers = {role: table.partitions for role, table in tables.items()}
+        del tables  # frees the raw cells before any model trains
         pa.default_memory_pool().release_unused()
-        reference = self.measure(held)[1] if held else None
-        fitted, measured = self.measure(comparison)
+        reference = self.measure(held, [readers["real"], readers["holdout"]])[-1] if held else None
+        measured = self.measure(comparison, [readers["real"], readers["synthetic"]])
         parts = (stages.one_copy(comparison, index) for index in range(comparison.n_copies))
         copies = [stages.score_copy(part, self.fit(part)[0]) for part in parts] if comparison.n_copies > 1 else []
-        report = self.timed("report", stages.report, comparison, fitted, measured, reference, copies)
+        report = self.timed("report", stages.report, comparison, *measured, reference, copies, inputs)
         return report.with_provenance(timings=stages.timings(self.spans))
 
-    def measure(self, comparison: stages.Comparison) -> tuple[Aggregate, stages.Measured]:
-        checks = {"test": stages.run_test, "copying": stages.check_copying}
-        fitted, (test, copied) = self.fit(
-            comparison, [partial(self.timed, *check, comparison) for check in checks.items()]
-        )
-        return fitted, self.timed("measure", stages.measure, comparison, fitted, test, copied)
+    def measure(
+        self, comparison: Comparison, readers: Sequence[Partitions]
+    ) -> tuple[Aggregate, AllRows | None, Scorecard]:
+        test = partial(self.timed, "test", stages.run_test, comparison)
+        if comparison.encoded.is_sampled:
+            fitted, (tested,) = self.fit(comparison, [test])
+            all_rows = self.timed("score partitions", score_all_rows, comparison, fitted, readers)
+            copied = self.timed("copying", stages.check_copying, comparison, all_rows)
+        else:
+            copying = partial(self.timed, "copying", stages.check_copying, comparison)
+            (fitted, (tested, copied)), all_rows = self.fit(comparison, [test, copying]), None
+        return fitted, all_rows, self.timed("measure", stages.measure, comparison, fitted, all_rows, tested, copied)
 
-    def fit(
-        self, comparison: stages.Comparison, others: Sequence[Callable[[], Any]] = ()
-    ) -> tuple[Aggregate, list[Any]]:
+    def fit(self, comparison: Comparison, others: Sequence[Callable[[], Any]] = ()) -> tuple[Aggregate, list[Any]]:
         """Side by side with other stages, which fills the cores; on a large table in turn, which saves memory."""
         sample = comparison.sample
         jobs: list[Callable[[], Any]] = [

@@ -53,7 +53,9 @@ class Settings(BaseModel):
     )
     max_iterations: int = Field(500, ge=1, description="Most solver steps for one lr or exp model.")
     training_rows: int = Field(
-        200_000, ge=20, description="Most rows a side that train trees and networks and fit the weights."
+        200_000,
+        ge=20,
+        description="Most rows a side that are held in memory and train; the rest are scored in partitions.",
     )
     device: Literal["auto", "cpu", "cuda"] = Field(
         "auto", description="Where kernels and networks run: auto, cpu or cuda."

@@ -1,11 +1,12 @@
 """The stages of an evaluation. `dre.evaluate` and the Prefect flow both call these, and so agree.
 
 Between `encode` and `combine`, each model family prepares, trains and scores: see `dre.models.family`.
+After `combine`, the partitions of a table that is larger than its sample are scored: see `dre.streaming`.
 """
 
 import platform
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 
@@ -13,20 +14,21 @@ import numpy as np
 
 from dre.measures import two_sample
 from dre.measures.blame import EXPLAINED_ROWS
-from dre.measures.copying import Copying, copying
+from dre.measures.copying import Copying, copy_queries, copying, copying_in_memory
 from dre.measures.divergences import Utility, score
 from dre.measures.propensity import NEIGHBOUR_ROWS
 from dre.measures.scorecard import Scorecard, diagnose, scorecard
 from dre.measures.verdict import verdict
+from dre.models.arrays import Floats
 from dre.models.family import Candidates
 from dre.models.folds import split_into_folds
 from dre.models.losses import LOSSES
 from dre.models.portfolio import Aggregate, aggregate
-from dre.models.rows import Sample
+from dre.models.rows import Pooled
 from dre.reports.schema import Copies, InputRecord, ModelResult, Provenance, Report
 from dre.settings import Settings
-from dre.tables.encoded import Encoded, encode_tables
-from dre.tables.raw import RawTable
+from dre.streaming import AllRows, Comparison
+from dre.tables.raw import Table
 from dre.tables.sources import read_table
 from dre.version import code_version
 
@@ -35,35 +37,20 @@ ingest = read_table
 LIBRARIES = ("numpy", "scipy", "pandas", "pyarrow", "lightgbm")
 
 
-@dataclass(frozen=True, repr=False)
-class Comparison:
-    """Two tables, ready for the models."""
-
-    encoded: Encoded
-    sample: Sample
-    real: InputRecord
-    synthetic: InputRecord
-    settings: Settings
-
-    @property
-    def n_copies(self) -> int:
-        return int(self.encoded.copies.max()) + 1
+def encode(real: Table, synthetic: Table, settings: Settings) -> Comparison:
+    return Comparison.of(real, synthetic, settings)
 
 
-def encode(real: RawTable, synthetic: RawTable, settings: Settings) -> Comparison:
-    encoded = encode_tables(real, synthetic, settings)
-    digest = None if synthetic.digest == real.digest else synthetic.digest
-    return Comparison(
-        encoded,
-        split_into_folds(encoded.pooled, settings),
-        InputRecord(file_name=real.file_name, rows=len(real)),
-        InputRecord(file_name=synthetic.file_name, rows=len(synthetic), sha256=digest),
-        settings,
-    )
-
-
-def encode_holdout(real: RawTable, holdout: RawTable, settings: Settings) -> Comparison:
+def encode_holdout(real: Table, holdout: Table, settings: Settings) -> Comparison:
     return encode(real, holdout, settings.model_copy(update={"copies": None, "by": None, "target": None}))
+
+
+def input_records(tables: Mapping[str, Table]) -> dict[str, InputRecord]:
+    """A plain hash is given for the release alone, and not if it is the real table."""
+    records = {role: InputRecord(file_name=table.sample.file_name, rows=table.n_rows) for role, table in tables.items()}
+    if (digest := tables["synthetic"].sample.digest) != tables["real"].sample.digest:
+        records["synthetic"] = records["synthetic"].model_copy(update={"sha256": digest})
+    return records
 
 
 def one_copy(comparison: Comparison, index: int) -> Comparison:
@@ -73,50 +60,59 @@ def one_copy(comparison: Comparison, index: int) -> Comparison:
 
 
 def combine(comparison: Comparison, candidates: Sequence[Candidates]) -> Aggregate:
-    """A report needs only the held-out ratios, so the models themselves are dropped here."""
-    return replace(aggregate(comparison.sample, candidates, comparison.settings), parts=[])
+    """The models themselves are kept only if rows are left to score."""
+    fitted = aggregate(comparison.sample, candidates, comparison.settings)
+    return fitted if comparison.encoded.is_sampled else replace(fitted, parts=[])
 
 
 def run_test(comparison: Comparison) -> two_sample.TwoSampleTest:
     return two_sample.two_sample_test(comparison.sample, comparison.settings)
 
 
-def check_copying(comparison: Comparison) -> Copying:
-    return copying(comparison.sample, comparison.encoded.repeats, comparison.settings)
+def check_copying(comparison: Comparison, all_rows: AllRows | None = None) -> Copying:
+    encoded, settings = comparison.encoded, comparison.settings
+    if all_rows is None:
+        return copying_in_memory(comparison.sample, encoded.repeats, settings)
+    queries, repeats = copy_queries(comparison.sample, settings), encoded.confirmed(all_rows.tallies).repeats
+    return copying(
+        all_rows.pooled, all_rows.hashes, encoded.places[queries], all_rows.nearest.__getitem__, repeats, settings
+    )
 
 
 def score_copy(comparison: Comparison, fitted: Aggregate) -> Utility:
     return score(comparison.sample, fitted.held_out_log_ratios)
 
 
-@dataclass(frozen=True, repr=False)
-class Measured:
-    table: InputRecord
-    card: Scorecard
+def measure(
+    comparison: Comparison, fitted: Aggregate, all_rows: AllRows | None, test: two_sample.TwoSampleTest, copied: Copying
+) -> Scorecard:
+    return scorecard(comparison.sample, *_everyone(comparison, fitted, all_rows), test, copied, comparison.settings)
 
 
-def measure(comparison: Comparison, fitted: Aggregate, test: two_sample.TwoSampleTest, copied: Copying) -> Measured:
-    card = scorecard(comparison.sample, fitted.held_out_log_ratios, test, copied, comparison.settings)
-    return Measured(comparison.synthetic, card)
+def _everyone(comparison: Comparison, fitted: Aggregate, all_rows: AllRows | None) -> tuple[Pooled, Floats]:
+    return (all_rows.pooled, all_rows.log_ratios) if all_rows else (comparison.sample, fitted.held_out_log_ratios)
 
 
 def report(
     comparison: Comparison,
     fitted: Aggregate,
-    measured: Measured,
-    holdout: Measured | None,
+    all_rows: AllRows | None,
+    card: Scorecard,
+    holdout: Scorecard | None,
     copies: Sequence[Utility],
+    inputs: Mapping[str, InputRecord],
 ) -> Report:
-    sample, settings, card = comparison.sample, comparison.settings, measured.card
-    diagnosis, weights = diagnose(comparison.encoded, sample, fitted.held_out_log_ratios, card, settings)
+    sample, settings = comparison.sample, comparison.settings
+    encoded = comparison.encoded.confirmed(all_rows.tallies) if all_rows else comparison.encoded
+    everyone, log_ratios = _everyone(comparison, fitted, all_rows)
+    diagnosis, weights = diagnose(encoded, sample, everyone, log_ratios, card, settings)
     scores = [copy.score for copy in copies]
-    without_hash = {"sha256": None}
     provenance = Provenance(
-        real=comparison.real,
-        synthetic=measured.table.model_copy(update={} if card.copying.flagged is False else without_hash),
-        holdout=holdout and holdout.table.model_copy(update=without_hash),
+        real=inputs["real"],
+        synthetic=inputs["synthetic"].model_copy(update={} if card.copying.flagged is False else {"sha256": None}),
+        holdout=inputs.get("holdout"),
         simulated=False,
-        sampling=_sampling(sample, settings),
+        sampling=_sampling(max(record.rows for record in inputs.values()), settings),
         settings=settings.model_dump(mode="json"),
         seed=settings.seed,
         aggregate_loss=next(name for name, loss in LOSSES.items() if type(loss) is type(fitted.loss)),
@@ -134,7 +130,7 @@ def report(
         verdict=verdict(card.utility, card.copying, diagnosis.findings, copies, min(sample.effective_rows()), settings),
         **dict(card),
         **dict(diagnosis),
-        holdout=holdout and holdout.card,
+        holdout=holdout,
         copies=Copies(scores=list(copies), mean=np.mean(scores), standard_deviation=np.std(scores, ddof=1))
         if copies
         else None,
@@ -148,21 +144,20 @@ def report(
             for member in fitted.members
         ],
         provenance=provenance,
-    ).with_rows(fitted.held_out_log_ratios, weights)
+    ).with_rows(log_ratios, weights)
 
 
 def timings(spans: Sequence[tuple[str, float]]) -> dict[str, float]:
     return {stage: round(sum(seconds for name, seconds in spans if name == stage), 3) for stage, _ in spans}
 
 
-def _sampling(sample: Sample, settings: Settings) -> list[str]:
+def _sampling(largest: int, settings: Settings) -> list[str]:
     limits = {
-        "Trees, networks and the aggregation weights train on": settings.training_rows,
+        "Every row is scored. The models, the column types and the diagnosis use": settings.training_rows,
         "The test's kernels and moments use": settings.test_rows,
         "The test's trees use": two_sample.TREE_ROWS,
         "The copying check seeks neighbours, among all real rows, for": settings.copy_rows,
         "Blame is measured on": EXPLAINED_ROWS,
         "KL by nearest neighbours uses": NEIGHBOUR_ROWS,
     }
-    largest = max(map(len, sample.sides))
     return [f"{what} at most {limit:,} rows a side." for what, limit in limits.items() if largest > limit]

@@ -50,7 +50,7 @@ def dask_config(scratch: str, threads: int) -> dict[str, Any]:
 def worker_kinds(cpu_workers: int) -> list[dict[str, Any]]:
     """The options of each worker on this machine: those for the CPU, then one for each GPU."""
     on_gpus = [{"resources": GPU, "env": {"CUDA_VISIBLE_DEVICES": gpu}} for gpu in visible_gpus()]
-    return [{"resources": CPU}] * cpu_workers + on_gpus
+    return [{"resources": CPU, "env": {"CUDA_VISIBLE_DEVICES": ""}}] * cpu_workers + on_gpus
 
 
 @contextmanager

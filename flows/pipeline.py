@@ -1,7 +1,7 @@
 """The pipeline: from a release's files to its published report."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from operator import attrgetter
 from typing import Any
@@ -15,6 +15,8 @@ from dre.models.portfolio import families
 from dre.releases import Release
 from dre.reports.schema import FlowRun, Report
 from dre.settings import Settings
+from dre.streaming import Scored, every_partition
+from dre.tables.raw import RawTable, Table
 from flows.submit import Submitter
 from tasks import models, reports, tables
 
@@ -25,30 +27,30 @@ def evaluate_and_publish(release: Release, on_progress: Callable[[int, int], Non
     """Files are read and written here, in the flow's process, so workers need no disk in common with it."""
     settings, start = release.settings, time.perf_counter()
     raw = {role: tables.ingest(path, role, settings) for role, path in release.tables.items()}
-    ingesting, submit = time.perf_counter() - start, Submitter()
+    ingesting, submit = time.perf_counter() - start, Submitter(on_progress)
     if settings.device == "cuda" and not submit.has_gpu:
         raise InputError("The setting device is cuda, but the cluster has no GPU worker. Use --device auto.")
 
     comparison = submit(tables.encode, raw["real"], raw["synthetic"], settings)
     n_copies = submit.peek(comparison, attrgetter("n_copies"))  # bad input ends the run here
     fitted = fit(submit, comparison, settings)
-    measured = measure(submit, comparison, fitted)
+    all_rows, card = measure(submit, comparison, fitted, raw["real"], raw["synthetic"])
 
     holdout = None
     if "holdout" in raw:
         held = submit(tables.encode_holdout, raw["real"], raw["holdout"], settings, stage="encode")
-        holdout = measure(submit, held, fit(submit, held, settings))
+        _, holdout = measure(submit, held, fit(submit, held, settings), raw["real"], raw["holdout"])
     parts = [submit(tables.one_copy, comparison, index) for index in range(n_copies) if n_copies > 1]
     copies = [submit(reports.score_copy, part, fit(submit, part, settings)) for part in parts]
 
-    reporting = submit(reports.report, comparison, fitted, measured, holdout, copies)
-    report = submit.peek(reporting, lambda report: report, on_progress).with_provenance(
+    reporting = submit(reports.report, comparison, fitted, all_rows, card, holdout, copies, stages.input_records(raw))
+    report = submit.peek(reporting, lambda report: report).with_provenance(
         timings=stages.timings([("ingest", ingesting), *submit.spans()]),
         flow_run=FlowRun(id=str(flow_run.get_id()), name=str(flow_run.get_name())),
         simulated=release.simulated,
     )
-    on_progress(len(submit.stages), len(submit.stages))
-    return reports.publish(report, release, {role: table.digest for role, table in raw.items()})
+    on_progress(submit.count, submit.count)
+    return reports.publish(report, release, {role: table.sample.digest for role, table in raw.items()})
 
 
 def fit(submit: Submitter, comparison: Later, settings: Settings) -> Later:
@@ -65,7 +67,20 @@ def fit(submit: Submitter, comparison: Later, settings: Settings) -> Later:
     return submit(models.aggregate, comparison, candidates)
 
 
-def measure(submit: Submitter, comparison: Later, fitted: Later) -> Later:
-    test = submit(reports.run_test, comparison, stage="test")
-    copying = submit(reports.check_copying, comparison, stage="copying")
-    return submit(reports.measure, comparison, fitted, test, copying)
+def measure(submit: Submitter, comparison: Later, fitted: Later, *sides: Table) -> tuple[Later | None, Later]:
+    """The scores of all rows, where the sample does not hold them, and the scorecard."""
+    test, all_rows = submit(reports.run_test, comparison, stage="test"), None
+    if any(table.is_sampled for table in sides):
+        all_rows = submit(models.gather, comparison, score_partitions(submit, comparison, fitted, sides))
+    copying = submit(reports.check_copying, comparison, all_rows, stage="copying")
+    return all_rows, submit(reports.measure, comparison, fitted, all_rows, test, copying)
+
+
+def score_partitions(submit: Submitter, comparison: Later, fitted: Later, sides: Sequence[Table]) -> list[Scored]:
+    """The scheduler keeps a task's partition for as long as its result, so each result is fetched and let go."""
+
+    def start(side: int, partition: RawTable) -> Later:
+        name = f"{('real', 'other')[side]} rows {partition.places[0] + 1:,} to {partition.places[-1] + 1:,}"
+        return submit(models.score_partition, comparison, fitted, side, partition, name, stage="score partitions")
+
+    return every_partition([table.partitions for table in sides], start, submit.take, 2 * submit.n_workers)

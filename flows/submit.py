@@ -23,17 +23,23 @@ SMALL_CLUSTER = 4  # workers
 class Submitter:
     """A flow run's tasks on the cluster. A task that asks for a resource which no worker has waits for ever."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_progress: Callable[[int, int], None]) -> None:
+        self.on_progress = on_progress
         self.client: Client = FlowRunContext.get().task_runner.client  # type: ignore[union-attr]
         self.client.get_task_stream(start=0, stop=0)  # starts the recording
         self.offered = self._resources() or set()
-        self.is_small = len(self.client.nthreads()) < SMALL_CLUSTER
+        self.n_workers = len(self.client.nthreads()) or 1
         self.needed: set[str] = set()
-        self.stages: dict[Future[Any], str] = {}
+        self.stages: dict[object, str] = {}  # by Dask's key
+        self.held: list[Future[Any]] = []
 
     @property
     def has_gpu(self) -> bool:
         return "GPU" in self.offered
+
+    @property
+    def count(self) -> int:
+        return len(self.stages)
 
     def __call__(
         self,
@@ -47,38 +53,42 @@ class Submitter:
         resources = GPU if on_gpu else CPU if self.offered >= {"CPU", "GPU"} else {}
         self.needed |= set(resources)
         with dask.annotate(resources=resources, priority=-len(self.stages)):
-            future: Any = task.submit(*args, wait_for=[after] if after and self.is_small else None)
-        self.stages[future.wrapped_future] = stage or task.name
+            future: Any = task.submit(*args, wait_for=[after] if after and self.n_workers < SMALL_CLUSTER else None)
+        self.stages[future.wrapped_future.key] = stage or task.name
+        self.held.append(future.wrapped_future)
         return future
 
-    def peek(
-        self, future: Any, look: Callable[[Any], Any], on_progress: Callable[[int, int], None] | None = None
-    ) -> Any:
+    def take(self, future: Any) -> Any:
+        """Fetch a task's result, and let the cluster forget the task."""
+        result = self.peek(future, lambda result: result)
+        self.held.remove(future.wrapped_future)
+        future.wrapped_future.release()
+        return result
+
+    def peek(self, future: Any, look: Callable[[Any], Any]) -> Any:
         """Wait for a task and give `look(result)`, computed where the result is. Raises the first failure."""
-        answer = self._wait(self.client.submit(_look, future.wrapped_future, look), on_progress)
+        answer = self._wait(self.client.submit(_look, future.wrapped_future, look))
         if answer is not None:
             return answer[0]
-        for upstream in self.stages:
-            if failure := self._wait(self.client.submit(_failure, upstream), None):
+        for upstream in self.held:
+            if failure := self._wait(self.client.submit(_failure, upstream)):
                 raise failure if isinstance(failure, DreError) else _cluster_fault(failure)
         raise ServiceError("A task did not complete, and none failed. See the run in the Prefect UI.")
 
     def spans(self) -> list[tuple[str, float]]:
         """Each task's stage and seconds of work."""
-        stages = {future.key: stage for future, stage in self.stages.items()}
         return [
-            (stages[record["key"]], span["stop"] - span["start"])
+            (self.stages[record["key"]], span["stop"] - span["start"])
             for record in self.client.get_task_stream()
             for span in record["startstops"]
-            if record["key"] in stages and span["action"] == "compute"
+            if record["key"] in self.stages and span["action"] == "compute"
         ]
 
-    def _wait(self, future: Future[Any], on_progress: Callable[[int, int], None] | None) -> Any:
+    def _wait(self, future: Future[Any]) -> Any:
         served = checked = time.monotonic()
         while not future.done():
             time.sleep(POLL_SECONDS)
-            if on_progress:
-                on_progress(sum(task.done() for task in self.stages), len(self.stages))
+            self.on_progress(self.count - sum(not task.done() for task in self.held), self.count)
             if (now := time.monotonic()) > checked + 2:
                 checked, offered = now, self._resources()
                 if offered is not None and offered >= self.needed:

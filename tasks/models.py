@@ -7,9 +7,10 @@ from dataclasses import replace
 from distributed import get_worker
 from prefect import get_run_logger
 
-from dre import stages
+from dre import stages, streaming
 from dre.models.family import Candidates
 from dre.models.portfolio import Aggregate, AnyFamily
+from dre.tables.raw import RawTable
 from tasks.guard import stage
 
 
@@ -26,10 +27,21 @@ def train(family: AnyFamily, shared: object, variant: str) -> object:
 
 @stage("score {family.name}")
 def score(family: AnyFamily, comparison: stages.Comparison, fits: Sequence[object]) -> Candidates:
-    """The models stay behind: a report needs only their held-out scores."""
-    return replace(family.score(comparison.sample, fits), predict=None)
+    """The models stay behind, unless rows are left to score."""
+    candidates = family.score(comparison.sample, fits)
+    return candidates if comparison.encoded.is_sampled else replace(candidates, predict=None)
 
 
 @stage()
 def aggregate(comparison: stages.Comparison, candidates: Sequence[Candidates]) -> Aggregate:
     return stages.combine(comparison, candidates)
+
+
+@stage("score {name}")
+def score_partition(
+    comparison: stages.Comparison, fitted: Aggregate, side: int, partition: RawTable, name: str
+) -> streaming.Scored:
+    return streaming.score_partition(comparison, fitted, side, partition)
+
+
+gather = stage("gather partitions")(streaming.gather)

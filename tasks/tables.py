@@ -2,12 +2,12 @@
 
 from dre import stages
 from dre.settings import Settings
-from dre.tables.raw import RawTable
+from dre.tables.raw import Table
 from tasks.guard import stage
 
 
 @stage("ingest {role}")
-def ingest(path: str, role: str, settings: Settings) -> RawTable:
+def ingest(path: str, role: str, settings: Settings) -> Table:
     return stages.ingest(path, role, settings)
 
 

@@ -139,12 +139,18 @@ def test_a_remote_cluster_with_tls_a_gpu_worker_and_s3(bucket, workspace, tmp_pa
     stacked.to_parquet(f"{bucket}-in/release.parquet")
     fsspec.filesystem("s3").put(str(real), f"{bucket}-in/real.csv")
     inputs = f"{bucket}-in/real.csv", f"{bucket}-in/release.parquet"
-    run = workspace.run("run", *inputs, "--store", bucket, "--cluster", address, "--copies", "m", "--json", env=tls)
+    options = "--store", bucket, "--cluster", address, "--copies", "m", "--training-rows", "500"
+    run = workspace.run("run", *inputs, *options, env=tls)
     assert run.returncode == 0, run.stderr
-    report, expected = dre.Store(bucket).latest("real", "release"), dre.evaluate(real, stacked, copies="m")
+    report, expected = (
+        dre.Store(bucket).latest("real", "release"),
+        dre.evaluate(real, stacked, copies="m", training_rows=500),
+    )
     assert {model.family: model.device for model in report.models} == {"kernels": "cpu (torch)", "trees": "cpu"}
     assert report.utility.score == pytest.approx(expected.utility.score, abs=1e-3)
     assert report.copies.mean == pytest.approx(expected.copies.mean, abs=1e-3)
+    assert_close(report.copying.model_dump(), expected.copying.model_dump())
+    assert "score partitions" in report.provenance.timings
 
 
 def test_the_demo_works_from_a_built_wheel(workspace):

@@ -5,16 +5,17 @@ real row over that to the second nearest, and compare the low tail with the same
 left out in turn.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
+from pandas import factorize
 
 from dre.disclosure import MIN_COUNT, is_safe, rounded
 from dre.measures.record import Z_95, Interval, Record
 from dre.models.arrays import Flags, Floats, Ints, at_most, block_slices, generator
 from dre.models.rows import Pooled, Rows
 from dre.settings import Settings
-from dre.tables.profiles import Repeats
+from dre.tables.tallies import Repeats
 
 TAILS = (0.002, 0.01, 0.03, 0.1, 0.2, 0.35)  # shares of real rows that count as close by chance
 Z_TAILS = 2.64  # 95%, with the choice among the tails allowed for
@@ -49,20 +50,41 @@ class Copying(Record):
     repeated_values: list[RepeatedValues]
 
 
-def copying(pooled: Pooled, repeats: Mapping[str, Repeats], settings: Settings) -> Copying:
+def copy_queries(sample: Pooled, settings: Settings) -> Ints:
+    """The real, then the synthetic rows whose nearest real rows are sought."""
     rng = generator(settings.seed, "copying")
-    identities = pooled.rows.identities()
+    return np.concatenate([at_most(side, settings.copy_rows, rng) for side in sample.sides])
+
+
+def copying_in_memory(pooled: Pooled, repeats: Mapping[str, Repeats], settings: Settings) -> Copying:
+    queries, real = copy_queries(pooled, settings), pooled.rows[: pooled.n_real]
+
+    def nearest(wanted: Flags) -> Floats:
+        return two_nearest(pooled.rows[queries[wanted]], queries[wanted], real)
+
+    return copying(pooled, pooled.rows.hashes(), queries, nearest, repeats, settings)
+
+
+def copying(
+    pooled: Pooled,
+    hashes: Ints,
+    queries: Ints,
+    nearest: Callable[[Flags], Floats],
+    repeats: Mapping[str, Repeats],
+    settings: Settings,
+) -> Copying:
+    """`nearest` gives `two_nearest` of some of the queries, among all real rows."""
+    identities = factorize(hashes)[0]
     in_real = np.bincount(identities[: pooled.n_real], minlength=identities.max() + 1)
     twins = in_real[identities] - pooled.is_real  # other real rows that are identical to each row
-    real, synthetic = (at_most(side, settings.copy_rows, rng) for side in pooled.sides)
-    ratios, scales = _distance_ratios(pooled, np.concatenate([real, synthetic]), twins)
+    ratios, scales = _distance_ratios(twins[queries], nearest)
     # A copy of a row that the real table repeats cannot be seen.
     visible = float(np.mean(twins[: pooled.n_real] == 0))
-    estimate = _estimate_share(ratios, scales, len(real), visible)
+    estimate = _estimate_share(ratios, scales, int(np.sum(queries < pooled.n_real)), visible)
     repeated = [found for name, counts in repeats.items() if (found := _repeated_values(name, counts, settings))]
     flagged = None if estimate is None else bool(estimate[1][0] > settings.max_copy_share)
     is_exact = twins[pooled.n_real :] > 0
-    copied_rows = in_real[np.unique(identities[pooled.n_real :])].sum()
+    copied_rows = in_real[np.unique(identities[pooled.n_real :][is_exact])].sum()
     return Copying(
         share=estimate and estimate[0],
         interval=estimate and estimate[1],
@@ -122,34 +144,37 @@ def _variance(share: float, count: float) -> float:
     return share * (1 - share) / (count + 4)
 
 
-def _distance_ratios(pooled: Pooled, queries: Ints, twins: Ints) -> tuple[Floats, Floats]:
+def _distance_ratios(twins: Ints, nearest: Callable[[Flags], Floats]) -> tuple[Floats, Floats]:
     """Nearest over second nearest among all the other real rows (1 if both are 0), and the second nearest."""
-    ratios, scales = np.ones(len(queries)), np.zeros(len(queries))
-    searched = np.flatnonzero(twins[queries] < 2)
-    nearest = np.empty((len(searched), 2))
-    for block in block_slices(len(searched), 8 * pooled.rows.width, QUERY_BYTES):
-        nearest[block] = _two_nearest(pooled.rows, pooled.n_real, queries[searched[block]])
-    ratios[searched] = np.divide(nearest[:, 0], nearest[:, 1], out=np.ones(len(searched)), where=nearest[:, 1] > 0)
-    scales[searched] = nearest[:, 1]
-    return np.where(twins[queries] == 1, 0, ratios), scales
+    distances = np.zeros((2, len(twins)))
+    distances[:, twins < 2] = nearest(twins < 2).T
+    ratios = np.divide(distances[0], distances[1], out=np.ones(len(twins)), where=distances[1] > 0)
+    return np.where(twins == 1, 0, ratios), distances[1]
 
 
-def _two_nearest(rows: Rows, n_real: int, queries: Ints) -> Floats:
+def two_nearest(queries: Rows, places: Ints, real: Rows) -> Floats:
+    """Distances (queries, 2) to the nearest real rows, each query's own place among them aside."""
+    nearest = np.empty((len(queries), 2))
+    for block in block_slices(len(queries), 8 * real.width, QUERY_BYTES):
+        nearest[block] = _search(queries[block].points("standard"), places[block], real)
+    return nearest
+
+
+def _search(points: Floats, places: Ints, real: Rows) -> Floats:
     """A float32 search a block at a time names candidates, whose distances are then taken exactly."""
-    points = rows[queries].points("standard")
     extended = np.hstack([-2 * points, np.ones((len(points), 1))]).astype(np.float32)
-    best = np.full((len(queries), CANDIDATES), np.inf, np.float32)
-    found = np.zeros((len(queries), CANDIDATES), np.int64)
-    for start in range(0, n_real, SEARCH_BLOCK):
-        real = rows[start : min(start + SEARCH_BLOCK, n_real)].points("standard")
-        real = np.hstack([real, (real**2).sum(axis=1, keepdims=True)]).astype(np.float32)
-        for block in block_slices(len(queries), 16 * len(real)):
-            distances = extended[block] @ real.T  # less each query's own squared length
-            own = np.flatnonzero((queries[block] >= start) & (queries[block] < start + len(real)))
-            distances[own, queries[block][own] - start] = np.inf
+    best = np.full((len(points), CANDIDATES), np.inf, np.float32)
+    found = np.zeros((len(points), CANDIDATES), np.int64)
+    for start in range(0, len(real), SEARCH_BLOCK):
+        others = real[start : start + SEARCH_BLOCK].points("standard")
+        others = np.hstack([others, (others**2).sum(axis=1, keepdims=True)]).astype(np.float32)
+        for block in block_slices(len(points), 16 * len(others)):
+            distances = extended[block] @ others.T  # less each query's own squared length
+            own = np.flatnonzero((places[block] >= start) & (places[block] < start + len(others)))
+            distances[own, places[block][own] - start] = np.inf
             _keep_nearest(distances, start, best[block], found[block])
-    exact = [np.linalg.norm(points - rows[column].points("standard"), axis=1) for column in found.T]
-    return np.sort(np.column_stack(exact), axis=1)[:, :2]
+    exact = np.column_stack([np.linalg.norm(points - real[column].points("standard"), axis=1) for column in found.T])
+    return np.sort(np.where(np.isinf(best), np.inf, exact), axis=1)[:, :2]
 
 
 def _keep_nearest(distances: Floats, start: int, best: Floats, found: Ints) -> None:

@@ -8,7 +8,7 @@ from dre.disclosure import MIN_COUNT, percent, rounded
 from dre.measures.distributions import side_shares
 from dre.measures.record import Record
 from dre.settings import Settings
-from dre.tables.bins import MISSING_NAME
+from dre.tables.bins import MISSING_NAME, shortened
 from dre.tables.encoded import Encoded
 from dre.tables.profiles import Profile, SideProfile
 
@@ -77,9 +77,9 @@ def _degenerate(name: str, profile: Profile) -> Iterator[Finding]:
     )
     for side, other, where in sides:
         fault: Fault | None = None
-        if side.missing == side.rows:
+        if side.is_empty:
             fault = "empty" if _beyond_chance(other.rows - other.missing, other, side) else None
-        elif not side.off_mode:
+        elif side.only_value is not None:
             # A rare value among few known ones is compared with the known ones only.
             known, other_known = (replace(each, rows=each.rows - each.missing) for each in (side, other))
             fault = "constant" if _beyond_chance(other.off_mode, other_known, known) else None
@@ -135,11 +135,10 @@ def _unrounded(name: str, profile: Profile) -> Iterator[Finding]:
 
 
 def _own_share(side: SideProfile, shares: dict[str, list[float]], index: int) -> float:
-    shown = [(shares[label][index], count) for label, count in side.own_levels if label in shares]
-    others = side.own_level_rows - sum(count for _, count in shown)
-    return min(1, round(sum(share for share, _ in shown) + others / side.rows, 4))
+    own = (shares[label][index] if label in shares else count / side.rows for label, count in side.own_levels)
+    return min(1, round(sum(own), 4))
 
 
 def _listed(side: SideProfile) -> str:
-    labels = [f"“{label}”" for label, _ in side.own_levels[:3]]
+    labels = [f"“{shortened(label)}”" for label, _ in side.own_levels[:3]]
     return " or ".join(labels) + (" or some other levels" if len(side.own_levels) > 3 else "")

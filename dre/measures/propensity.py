@@ -25,13 +25,16 @@ class Propensity(Record):
     """Why nearest_neighbour_kl is null."""
 
 
-def propensity(pooled: Pooled, log_ratios: Floats, pmse_ratio: float, rng: np.random.Generator) -> Propensity:
+def propensity(
+    sample: Pooled, pooled: Pooled, log_ratios: Floats, pmse_ratio: float, rng: np.random.Generator
+) -> Propensity:
+    """All from the ratios of every row, but the nearest neighbours, which need the sample's columns."""
     n_synthetic = len(pooled) - pooled.n_real
     propensities = expit(np.log(n_synthetic / pooled.n_real) - log_ratios)
     weights = pooled.balanced_weights()
     _, levels = np.unique(log_ratios, return_inverse=True)
     real, synthetic = (np.bincount(levels[side], 2 * weights[side], levels.max() + 1) for side in pooled.sides)
-    neighbour_kl = nearest_neighbour_kl(pooled, rng)
+    neighbour_kl = nearest_neighbour_kl(sample, rng)
     return Propensity(
         pmse=np.average((propensities - n_synthetic / len(pooled)) ** 2, weights=pooled.survey_weights),
         pmse_ratio=pmse_ratio,

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 
 from dre.measures.record import Record
-from dre.models.arrays import Floats, block_slices
+from dre.models.arrays import Floats, Ints, block_slices
 from dre.models.rows import Pooled
 
 POWERS = (1.0, 0.75, 0.5)
@@ -28,15 +28,19 @@ class Repair(Record):
     """The weights are min(ratio^power, cap), scaled to mean 1 before and after the cap."""
 
 
-def repair(pooled: Pooled, log_ratios: Floats) -> tuple[Repair, Floats]:
-    """The stabilised weights with the least error: one for each synthetic row, with mean 1."""
-    logs, survey = log_ratios[pooled.n_real :], pooled.survey_weights[pooled.n_real :]
-    choices = [(power, cap * np.sqrt(len(logs))) for power, cap in product(POWERS, CAPS)]
-    options = np.array([np.ones(len(logs))] + [_stabilised(logs, *choice) for choice in choices])
-    errors = _mean_errors(pooled, options * survey)
+def repair(pooled: Pooled, everyone: Pooled, log_ratios: Floats, places: Ints) -> tuple[Repair, Floats]:
+    """The stabilised weights with the least error in the sample: one for each synthetic row, with mean 1.
+
+    `places` are those of the sampled rows among everyone.
+    """
+    logs, survey = log_ratios[everyone.n_real :], everyone.survey_weights[everyone.n_real :]
+    sampled = places[pooled.n_real :] - everyone.n_real
+    choices = [(power, cap * np.sqrt(len(sampled))) for power, cap in product(POWERS, CAPS)]
+    options = np.array([np.ones(len(sampled))] + [_stabilised(logs[sampled], *choice) for choice in choices])
+    errors = _mean_errors(pooled, options * survey[sampled])
     overall = errors.mean(axis=0)
     best = 1 + int(np.argmin((errors[:, 1:] / np.maximum(errors[:, :1], 1e-12)).mean(axis=0)))
-    weights = options[best]
+    weights = _stabilised(logs, *choices[best - 1])
     effective = (weights @ survey) ** 2 / np.sum((weights * survey) ** 2)
     by_chance = np.sqrt(2 / np.pi * sum(1 / rows for rows in pooled.effective_rows()))
     if overall[0] < 1.5 * by_chance:

@@ -13,7 +13,7 @@ from dre.measures.repair import Repair, repair
 from dre.measures.subgroups import Subgroups, subgroups
 from dre.measures.two_sample import TwoSampleTest
 from dre.models.arrays import Floats, generator
-from dre.models.rows import Sample
+from dre.models.rows import Pooled, Sample
 from dre.settings import Settings
 from dre.tables.encoded import Encoded
 
@@ -46,21 +46,22 @@ class Diagnosis(Record):
 
 
 def scorecard(
-    sample: Sample, log_ratios: Floats, test: TwoSampleTest, copying: Copying, settings: Settings
+    sample: Sample, everyone: Pooled, log_ratios: Floats, test: TwoSampleTest, copying: Copying, settings: Settings
 ) -> Scorecard:
-    utility = score(sample, log_ratios)
+    """`log_ratios` are those of everyone."""
+    utility = score(everyone, log_ratios)
     return Scorecard(
         utility=utility,
         discrepancy=max(1 - utility.score, test.moment_divergence),
-        divergences=divergences(sample, log_ratios),
-        propensity=propensity(sample, log_ratios, test.pmse_ratio, generator(settings.seed, "neighbours")),
+        divergences=divergences(everyone, log_ratios),
+        propensity=propensity(sample, everyone, log_ratios, test.pmse_ratio, generator(settings.seed, "neighbours")),
         test=test,
         copying=copying,
     )
 
 
 def diagnose(
-    encoded: Encoded, sample: Sample, log_ratios: Floats, card: Scorecard, settings: Settings
+    encoded: Encoded, sample: Sample, everyone: Pooled, log_ratios: Floats, card: Scorecard, settings: Settings
 ) -> tuple[Diagnosis, Floats]:
     """Also returns the repair weights."""
     is_found = card.utility.interval[1] < 1 or card.test.p_value <= BLAME_LEVEL
@@ -71,7 +72,7 @@ def diagnose(
     worst_pairs = pairs(sample, encoded.bins, suspects[:PAIR_COLUMNS])
     searched = dict.fromkeys(suspects[:REGION_COLUMNS] + [name for pair in worst_pairs[:2] for name in pair.columns])
     unrounded = {finding.column for finding in found if finding.fault == "unrounded"}
-    repaired, weights = repair(sample, log_ratios)
+    repaired, weights = repair(sample, everyone, log_ratios, encoded.places)
     by, target = (name and encoded.compared(name, "") for name in (settings.by, settings.target))
     diagnosis = Diagnosis(
         findings=found,
@@ -79,8 +80,8 @@ def diagnose(
         giveaway=giveaway(encoded, sample, columns, unrounded, divergence, settings),
         pairs=worst_pairs,
         regions=regions(sample, encoded.bins, list(searched), settings.seed),
-        subgroups=subgroups(sample, log_ratios, by, encoded.bins[by]) if by else None,
-        ratios=ratio_bars(sample, log_ratios),
+        subgroups=subgroups(sample, log_ratios[encoded.places], by, encoded.bins[by]) if by else None,
+        ratios=ratio_bars(everyone, log_ratios),
         repair=repaired,
         analysis=analysis(encoded, sample, weights, target, settings.seed) if target else None,
     )

@@ -20,6 +20,8 @@ MIN_BUDGET = 2**20
 @cache
 def visible_gpus() -> tuple[str, ...]:
     """A value of CUDA_VISIBLE_DEVICES for each. PyTorch is slow to import, so the driver is looked for first."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES") == "":
+        return ()
     if os.environ.get(STAND_IN_VARIABLE):
         return ("0",)
     if not shutil.which("nvidia-smi") or not find_spec("torch"):

@@ -1,11 +1,13 @@
 """What a model family provides. The pipeline makes one task of each call."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, Protocol, TypeVar
 
-from dre.models.arrays import Floats
+import numpy as np
+
+from dre.models.arrays import Floats, Ints
 from dre.models.losses import Loss
 from dre.models.rows import Rows, Sample
 from dre.settings import Settings
@@ -28,6 +30,11 @@ class ModelInfo:
     device: str = "cpu"
 
 
+class Predict(Protocol):
+    def __call__(self, rows: Rows, used: Ints | None = None, fold: int | None = None) -> Floats:
+        """Scores (rows, used models) from the models that left one fold out, or their mean over the folds."""
+
+
 @dataclass(frozen=True)
 class Candidates:
     """A family's k models, as offsets from the neutral score of their loss."""
@@ -35,7 +42,7 @@ class Candidates:
     models: tuple[ModelInfo, ...]
     loss: Loss
     held_out: Floats = field(repr=False)  # (n, k): each row scored by the models that did not train on it
-    predict: Callable[[Rows], Floats] | None = field(repr=False)  # (rows, k): the mean over the folds' models
+    predict: Predict | None = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -60,6 +67,13 @@ class Family(ABC, Generic[Shared, Variant, Fit]):
     @abstractmethod
     def score(self, sample: Sample, fits: Sequence[Fit]) -> Candidates:
         """Every row under every variant."""
+
+
+def held_out_scores(predict: Predict, sample: Sample, n_models: int) -> Floats:
+    scores = np.empty((len(sample), n_models), np.float32)
+    for fold in range(sample.n_folds):
+        scores[sample.folds == fold] = predict(sample.rows[sample.folds == fold], fold=fold)
+    return scores
 
 
 def lambda_variants() -> dict[str, float]:

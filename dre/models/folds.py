@@ -8,6 +8,7 @@ never looked at, so they stay exchangeable when both tables have one distributio
 from collections.abc import Iterator
 
 import numpy as np
+from pandas import factorize
 
 from dre.models.arrays import Ints, generator, squared_distances
 from dre.models.rows import Pooled, Rows, Sample
@@ -46,8 +47,21 @@ def find_twins(rows: Rows, rng: np.random.Generator) -> Ints:
     return np.where((nearest != everyone) & (nearest[nearest] == everyone), nearest, twins)
 
 
+def nearest_folds(sample: Sample, rows: Rows, rng: np.random.Generator) -> Ints:
+    """For further rows, the fold of the nearest sampled row in their cell: its models never saw that row."""
+    folds, everyone = rng.integers(sample.n_folds, size=len(rows)), sample.rows.joined(rows)
+    for cell in _cells(everyone, rng.permutation(len(everyone)), rng):
+        is_new = cell >= len(sample)
+        if is_new.any() and not is_new.all():
+            points = everyone[cell].points("standard")
+            distances = squared_distances(points[is_new], points[~is_new])
+            distances += TIE_NOISE * rng.random(distances.shape[1])
+            folds[cell[is_new] - len(sample)] = sample.folds[cell[~is_new][distances.argmin(axis=1)]]
+    return folds
+
+
 def _pair_identical(rows: Rows, rng: np.random.Generator) -> Ints:
-    identities = rows.identities()
+    identities = factorize(rows.hashes())[0]  # by first appearance, so that rounding in one cell moves no other row
     order = np.lexsort((rng.permutation(len(rows)), identities))
     ordered = identities[order]
     place_in_run = np.arange(len(rows)) - np.searchsorted(ordered, ordered)

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from dre.models.arrays import Floats, Ints, block_bytes, block_slices, generator, namespace, to_numpy
+from dre.models.arrays import Array, Floats, Ints, block_bytes, block_slices, generator, to_numpy
 from dre.models.bases import Bandwidths, Basis, Gaussian, median_distance, polynomials, several_bandwidths
 from dre.models.devices import device_name, placed, shrinking
-from dre.models.family import Candidates, Family, ModelInfo, lambda_variants
+from dre.models.family import Candidates, Family, ModelInfo, held_out_scores, lambda_variants
 from dre.models.losses import LOSSES, Loss
 from dre.models.rows import Rows, Sample
 from dre.models.solvers import QuadraticProblem, SmoothProblem, Solution
@@ -41,7 +41,8 @@ class Kernel(Family[Problems, float, KernelFit]):
 
     def bases(self, shuffled: Rows, n_rows: int) -> list[Basis]:
         # In 50 dimensions fewer centres cost accuracy; a direct solve grows with their cube.
-        points = shuffled[: self.settings.centres or (1_000 if self.loss.is_quadratic else 2_000)].points("standard")
+        automatic = min(max(n_rows // 12, 400), 1_000) if self.loss.is_quadratic else 2_000
+        points = shuffled[: self.settings.centres or automatic].points("standard")
         bandwidth = median_distance(shuffled[:1_000].points("standard"))
         return [Gaussian("gaussian", "standard", points, bandwidth)]
 
@@ -61,13 +62,12 @@ class Kernel(Family[Problems, float, KernelFit]):
         models, infos = [], []
         for results in zip(*(fit.solutions for fit in fits), strict=True):
             basis, paths = results[0][0], [solution.coefficients for _, solution in results]
-            models.append((basis, namespace(paths[0]).stack(paths, axis=1)))
+            models.append((replace(basis, anchor=to_numpy(basis.anchor)), np.stack(list(map(to_numpy, paths)), axis=1)))
             infos += [
                 self._describe(basis, fit.strength, solution) for fit, (_, solution) in zip(fits, results, strict=True)
             ]
-        budget = self.settings.memory_mb * 2**20
-        held_out = shrinking(partial(_predict, models, rows=sample.rows, folds=sample.folds), budget)
-        return Candidates(tuple(infos), self.loss, held_out, partial(_predict, models, budget))
+        predict = KernelModels(models, self.settings.device != "cpu", self.settings.memory_mb * 2**20)
+        return Candidates(tuple(infos), self.loss, held_out_scores(predict, sample, len(infos)), predict)
 
     def _describe(self, basis: Basis, strength: float, solution: Solution) -> ModelInfo:
         return ModelInfo(
@@ -95,17 +95,29 @@ class Kernels(Kernel):
         return several_bandwidths(shuffled, self.settings.centres or automatic, BANDWIDTHS) + polynomials(shuffled)
 
 
-def _predict(models: list[tuple[Basis, Floats]], budget: int, rows: Rows, folds: Ints | None = None) -> Floats:
-    """Scores (n, bases * lambdas) from coefficients (size, lambdas, folds): each row's fold, or their mean."""
-    _, n_lambdas, n_folds = models[0][1].shape
-    xp = namespace(models[0][1])
-    scores = np.empty((len(rows), len(models), n_lambdas), np.float32)
-    row_bytes = 8 * (max(basis.size for basis, _ in models) + rows.width)
-    for fold in [None] if folds is None else range(n_folds):
-        members = np.arange(len(rows)) if fold is None else np.flatnonzero(folds == fold)
-        chosen = [xp.mean(paths, axis=2) if fold is None else paths[:, :, fold] + 0.0 for _, paths in models]
-        for block in block_slices(len(members), row_bytes, block_bytes(models[0][1], budget)):
-            points = {view: rows[members[block]].points(view) for view in {basis.view for basis, _ in models}}
-            for index, (basis, _) in enumerate(models):
-                scores[members[block], index] = to_numpy(basis.features(points[basis.view]) @ chosen[index])
-    return scores.reshape(len(rows), len(models) * n_lambdas)
+@dataclass(frozen=True, repr=False)
+class KernelModels:
+    """Kept in NumPy, so that they can travel to a worker with no GPU."""
+
+    models: list[tuple[Basis, Floats]]  # coefficients (size, lambdas, folds)
+    may_use_gpu: bool
+    budget: int
+
+    def __call__(self, rows: Rows, used: Ints | None = None, fold: int | None = None) -> Floats:
+        n_lambdas, device = self.models[0][1].shape[1], "auto" if self.may_use_gpu else "cpu"
+        owners, lambdas = np.divmod(np.arange(len(self.models) * n_lambdas) if used is None else used, n_lambdas)
+        work = []
+        for index in np.unique(owners):
+            basis, paths = self.models[index]
+            chosen = (paths.mean(axis=2) if fold is None else paths[:, :, fold])[:, lambdas[owners == index]]
+            work.append((replace(basis, anchor=placed(basis.anchor, device)), placed(chosen, device)))
+        return shrinking(partial(_scores, work, rows), self.budget)
+
+
+def _scores(work: list[tuple[Basis, Array]], rows: Rows, budget: int) -> Floats:
+    scores = np.empty((len(rows), sum(chosen.shape[1] for _, chosen in work)), np.float32)
+    row_bytes = 8 * (max(basis.size for basis, _ in work) + rows.width)
+    for block in block_slices(len(rows), row_bytes, block_bytes(work[0][1], budget)):
+        points = {view: rows[block].points(view) for view in {basis.view for basis, _ in work}}
+        scores[block] = np.hstack([to_numpy(basis.features(points[basis.view]) @ chosen) for basis, chosen in work])
+    return scores

@@ -9,9 +9,9 @@ from itertools import pairwise
 import numpy as np
 
 from dre.errors import InputError
-from dre.models.arrays import Array, Floats, block_slices, generator, like, namespace
+from dre.models.arrays import Array, Floats, Ints, block_slices, generator, like, namespace
 from dre.models.devices import device_name, placed
-from dre.models.family import Candidates, Family, ModelInfo, lambda_variants
+from dre.models.family import Candidates, Family, ModelInfo, held_out_scores, lambda_variants
 from dre.models.losses import LOGISTIC
 from dre.models.rows import Rows, Sample
 
@@ -48,9 +48,7 @@ class Network(Family[NetworkInput, float, NetworkFit]):
         return lambda_variants()
 
     def prepare(self, sample: Sample) -> NetworkInput:
-        trains = sample.subsample(self.settings.training_rows, generator(self.settings.seed, "training"))
-        weights = [sample.balanced_weights(trains & (sample.folds != fold)) for fold in range(sample.n_folds)]
-        return NetworkInput(sample.rows[trains], sample.labels[trains, None], np.column_stack(weights)[trains])
+        return NetworkInput(sample.rows, sample.labels[:, None], sample.training_weights())
 
     def train(self, shared: NetworkInput, variant: float) -> NetworkFit:
         """Adam on risk + lambda/2 |weights|^2, with the folds' networks as one batch."""
@@ -92,10 +90,8 @@ class Network(Family[NetworkInput, float, NetworkFit]):
         return NetworkFit(variant, trained, steps, device_name(layers[0][0]))
 
     def score(self, sample: Sample, fits: Sequence[NetworkFit]) -> Candidates:
-        held_out = np.empty((len(sample), len(fits)), np.float32)
-        for fold in range(sample.n_folds):
-            own = [[(w[fold : fold + 1], b[fold : fold + 1]) for w, b in fit.layers] for fit in fits]
-            held_out[sample.folds == fold] = _predict(own, sample.rows[sample.folds == fold])
+        predict = partial(_predict, [fit.layers for fit in fits])
+        held_out = held_out_scores(predict, sample, len(fits))
         infos = tuple(
             ModelInfo(
                 self.name,
@@ -107,7 +103,7 @@ class Network(Family[NetworkInput, float, NetworkFit]):
             )
             for fit, scores in zip(fits, held_out.T, strict=True)
         )
-        return Candidates(infos, LOGISTIC, np.nan_to_num(held_out), partial(_predict, [fit.layers for fit in fits]))
+        return Candidates(infos, LOGISTIC, np.nan_to_num(held_out), predict)
 
 
 def _forward(layers: Layers, points: Floats) -> Array:
@@ -119,7 +115,10 @@ def _forward(layers: Layers, points: Floats) -> Array:
     return (values @ layers[-1][0] + layers[-1][1])[:, :, 0].T
 
 
-def _predict(networks: list[Layers], rows: Rows) -> Floats:
+def _predict(networks: list[Layers], rows: Rows, used: Ints | None = None, fold: int | None = None) -> Floats:
+    folds = slice(None) if fold is None else slice(fold, fold + 1)
+    networks = networks if used is None else [networks[index] for index in used]
+    networks = [[(weights[folds], biases[folds]) for weights, biases in layers] for layers in networks]
     scores = np.empty((len(rows), len(networks)), np.float32)
     for block in block_slices(len(rows), 8 * (rows.width + sum(HIDDEN) * len(networks[0][0][0]))):
         points = rows[block].points("standard")

@@ -1,7 +1,7 @@
 """The registry of model families, and their aggregate."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
@@ -10,8 +10,8 @@ import numpy as np
 
 from dre.errors import ConvergenceWarning, InputError
 from dre.models.aggregation import Combiner, held_out_risks
-from dre.models.arrays import Floats, block_slices, generator
-from dre.models.family import Candidates, Family, ModelInfo
+from dre.models.arrays import Floats, block_slices
+from dre.models.family import Candidates, Family, ModelInfo, Predict
 from dre.models.losses import LOGISTIC, LOSSES, Loss
 from dre.models.rows import Rows, Sample
 from dre.settings import FamilyName, Settings
@@ -55,15 +55,16 @@ class Aggregate:
     members: tuple[Member, ...]
     held_out_log_ratios: Floats  # from models and weights that were both fitted on other rows
     clipped_share: float
-    parts: list[tuple[Callable[[Rows], Floats], Loss, Floats]]
+    parts: list[tuple[Predict, Loss, Floats]]  # weights (1 + folds, models): on all rows, then without each fold
 
-    def log_ratio(self, rows: Rows) -> Floats:
+    def log_ratio(self, rows: Rows, fold: int | None = None) -> Floats:
+        """From the models and weights that left one fold out, or from the mean of the folds' models."""
         offsets = np.zeros(len(rows))
         for block in block_slices(len(rows), 4 * len(self.members)):
-            for predict, loss, weights in self.parts:
-                used = np.flatnonzero(weights)
-                if len(used):
-                    offsets[block] += _on_scale(self.loss, loss, predict(rows[block])[:, used]) @ weights[used]
+            for predict, loss, all_weights in self.parts:
+                weights = all_weights[0 if fold is None else 1 + fold]
+                if len(used := np.flatnonzero(weights)):
+                    offsets[block] += _on_scale(self.loss, loss, predict(rows[block], used, fold)) @ weights[used]
         return self.loss.log_ratio(offsets)
 
 
@@ -73,27 +74,23 @@ def aggregate(sample: Sample, candidates: Sequence[Candidates], settings: Settin
     infos = [info for family in candidates for info in family.models]
     usable = _converged(infos)
 
-    def offsets_of(rows: slice | np.ndarray) -> Floats:
-        return np.hstack([_on_scale(loss, family.loss, family.held_out[rows]) for family in candidates])
-
-    fits = sample.subsample(settings.training_rows, generator(settings.seed, "training"))
-    fitted, labels, everyone = offsets_of(fits), sample.labels[fits], sample.balanced_weights(fits)[fits]
+    fitted = np.hstack([_on_scale(loss, family.loss, family.held_out) for family in candidates])
+    labels, everyone = sample.labels, sample.balanced_weights()
     combiner = Combiner(loss, fitted if usable.all() else fitted[:, usable], labels, settings)
     weights = np.zeros((1 + sample.n_folds, len(infos)))
     weights[0, usable] = combiner.fit(everyone)
-    for fold in range(sample.n_folds):
-        others = sample.balanced_weights(fits & (sample.folds != fold))[fits]
+    for fold, others in enumerate(sample.training_weights().T.copy()):
         weights[1 + fold, usable] = combiner.fit(others, start=weights[0, usable])
     held_out = np.concatenate(
         [
-            np.einsum("ij,ij->i", offsets_of(block), weights[1 + sample.folds[block]])
+            np.einsum("ij,ij->i", fitted[block], weights[1 + sample.folds[block]])
             for block in block_slices(len(sample), 8 * len(infos))
         ]
     )
     risks = held_out_risks(loss, fitted, labels, everyone)
     clipped = np.concatenate([family.loss.is_clipped(family.held_out).mean(axis=0) for family in candidates])
     members = zip(infos, weights[0].tolist(), risks.tolist(), clipped.tolist(), strict=True)
-    by_family = np.split(weights[0], np.cumsum([len(family.models) for family in candidates])[:-1])
+    by_family = np.hsplit(weights, np.cumsum([len(family.models) for family in candidates])[:-1])
     return Aggregate(
         loss,
         tuple(Member(*member) for member in members),

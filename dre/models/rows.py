@@ -3,10 +3,9 @@
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import compress
-from typing import Literal, Self
+from typing import Literal
 
 import numpy as np
-from pandas import factorize
 from pandas.util import hash_array
 
 from dre.models.arrays import Flags, Floats, Ints, at_most, block_slices
@@ -64,15 +63,20 @@ class Rows:
         levels, common = (tuple(compress(counts, coded)) for counts in (self.levels, self.common_levels))
         return Rows(self.standard[:, numeric], self.ranks[:, numeric], self.codes[:, coded], levels, common)
 
-    def identities(self) -> Ints:
-        """One integer a row, equal for identical rows and, barring a clash of 64-bit hashes, for no others."""
+    def hashes(self) -> Ints:
+        """One integer a row, equal for identical rows and, barring a clash of 64 bits, for no others."""
         salts = np.random.default_rng(0).integers(2**63, size=self.standard.shape[1] + len(self.levels))
         hashes = np.empty(len(self), np.uint64)
         for block in block_slices(len(self), 64 * len(salts)):
             cells = np.hstack([(self.standard[block] + 0).view(np.int32), self.codes[block]]) + salts
             hashes[block] = hash_array(cells.ravel()).reshape(cells.shape).sum(axis=1)
-        # Numbered by first appearance, so that rounding in one cell moves no other row's number.
-        return factorize(hashes)[0]
+        return hashes
+
+    def joined(self, other: "Rows") -> "Rows":
+        arrays = {
+            name: np.vstack([getattr(self, name), getattr(other, name)]) for name in ("standard", "ranks", "codes")
+        }
+        return Rows(**arrays, levels=self.levels, common_levels=self.common_levels)
 
 
 @lru_cache
@@ -89,6 +93,12 @@ class Pooled:
     rows: Rows
     n_real: int
     survey_weights: Floats  # all 1 for an unweighted table
+
+    @classmethod
+    def of_sizes(cls, n_real: int, survey_weights: Floats) -> "Pooled":
+        """With no columns: for work that needs only the sides and the weights."""
+        nothing = np.empty((len(survey_weights), 0), np.float32)
+        return Pooled(Rows(nothing, nothing, nothing.astype(np.int32), (), ()), n_real, survey_weights)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -113,10 +123,8 @@ class Pooled:
             side /= 2 * (side.sum() or 1.0)
         return weights
 
-    def without_columns(self) -> Self:
-        """For work that needs only the sides and the weights, and should not copy the rows."""
-        nothing = np.zeros(self.rows.ranks.shape[1], bool), np.zeros(len(self.rows.levels), bool)
-        return replace(self, rows=self.rows.with_columns(*nothing))
+    def without_columns(self) -> "Pooled":
+        return Pooled.of_sizes(self.n_real, self.survey_weights)
 
     def among(self, taken: Flags) -> "Pooled":
         return Pooled(

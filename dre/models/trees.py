@@ -9,7 +9,7 @@ from typing import Any
 import lightgbm
 import numpy as np
 
-from dre.models.arrays import Flags, Floats, Ints, block_slices, generator
+from dre.models.arrays import Flags, Floats, Ints, block_slices
 from dre.models.family import Candidates, Family, ModelInfo
 from dre.models.losses import LOGISTIC
 from dre.models.rows import Pooled, Rows, Sample
@@ -38,12 +38,6 @@ SHAPES = (
 QUICK = Shape("quick", 100, {"num_leaves": 12, "learning_rate": 0.2, "max_bin": 511})
 
 
-@dataclass(frozen=True, repr=False)
-class TreeInput:
-    sample: Sample
-    trains: Flags  # the rows that may train
-
-
 @dataclass(frozen=True)
 class TreeFit:
     shape: Shape
@@ -52,21 +46,18 @@ class TreeFit:
     held_out: Floats = field(repr=False)
 
 
-class Trees(Family[TreeInput, Shape, TreeFit]):
+class Trees(Family[Sample, Shape, TreeFit]):
     def variants(self) -> dict[str, Shape]:
         return {shape.name: shape for shape in SHAPES}
 
-    def prepare(self, sample: Sample) -> TreeInput:
-        trains = sample.subsample(self.settings.training_rows, generator(self.settings.seed, "training"))
-        return TreeInput(sample, trains)
+    def prepare(self, sample: Sample) -> Sample:
+        return sample
 
-    def train(self, shared: TreeInput, variant: Shape) -> TreeFit:
+    def train(self, shared: Sample, variant: Shape) -> TreeFit:
         """The folds advance together and stop together, so no fold's rows choose their own stopping point."""
-        sample, folds = shared.sample, range(shared.sample.n_folds)
-
-        data = binned_rows(sample, np.flatnonzero(shared.trains), variant, self.settings.seed)
-        in_folds = (sample.balanced_weights(shared.trains & (sample.folds != fold))[shared.trains] for fold in folds)
-        boosters = [new_booster(data, weights) for weights in in_folds]
+        sample, folds = shared, range(shared.n_folds)
+        data = binned_rows(sample, np.arange(len(sample)), variant, self.settings.seed)
+        boosters = [new_booster(data, weights) for weights in sample.training_weights().T]
         members = [np.flatnonzero(sample.folds == fold) for fold in folds]
         matrices = [tree_matrix(sample.rows, rows) for rows in members]
         scores, path, risks = np.zeros(len(sample)), [], [np.log(2)]
@@ -172,10 +163,21 @@ def _stretch(booster: lightgbm.Booster, matrix: Floats, first: int, last: int) -
     return np.asarray(booster.predict(matrix, first, last - first, raw_score=True, num_threads=1))
 
 
-def _predict(ensembles: list[tuple[tuple[int, ...], list[lightgbm.Booster]]], rows: Rows) -> Floats:
-    matrix = tree_matrix(rows)
+def _predict(
+    ensembles: list[tuple[tuple[int, ...], list[lightgbm.Booster]]],
+    rows: Rows,
+    used: Ints | None = None,
+    fold: int | None = None,
+) -> Floats:
+    matrix, columns, first = tree_matrix(rows), [], 0
 
-    def path(stops: tuple[int, ...], booster: lightgbm.Booster) -> Floats:
+    def path(stops: Sequence[int], booster: lightgbm.Booster) -> Floats:
         return np.column_stack([_stretch(booster, matrix, *stretch) for stretch in pairwise(stops)]).cumsum(axis=1)
 
-    return np.hstack([np.mean(thread_map(partial(path, stops), boosters), axis=0) for stops, boosters in ensembles])
+    for stops, boosters in ensembles:
+        wanted = [stop for index, stop in enumerate(stops[1:], first) if used is None or index in used]
+        first += len(stops) - 1
+        if wanted:
+            paths = thread_map(partial(path, [0, *wanted]), boosters if fold is None else [boosters[fold]])
+            columns.append(np.mean(paths, axis=0))
+    return np.hstack(columns)

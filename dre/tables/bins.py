@@ -23,7 +23,7 @@ SPIKE_SHARE = 0.08  # of real rows: such a value gets a bin of its own
 MAX_POINTS = 24  # numbers with no more distinct real values get a bin each
 MAX_NAMED = 30
 MAX_LABEL_LENGTH = 60
-MISSING_NAME = "(missing)"
+MISSING_NAME, OTHER_NAME = "(missing)", "(other)"
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -45,6 +45,14 @@ class Binned:
 
     def __len__(self) -> int:
         return len(self.names)
+
+    def hiding(self, labels: set[str]) -> "Binned":
+        """With the rows of these labels counted among the other ones."""
+        hidden, n_ranges = set(map(shortened, labels)), len(self.bounds)
+        renamed = [OTHER_NAME if name in hidden else name for name in self.names[n_ranges:]]
+        kept = list(dict.fromkeys(renamed))
+        positions = np.array([*range(n_ranges), *(n_ranges + kept.index(name) for name in renamed)], np.uint8)
+        return Binned(positions[self.ids], (*self.names[:n_ranges], *kept), self.bounds)
 
     def describe_range(self, first: int, last: int) -> str:
         low, high = self.bounds[first][0], self.bounds[last][1]
@@ -90,7 +98,7 @@ def _name_states(pooled: Ints, n_real: int, vocabulary: pa.Array) -> tuple[Ints,
     bin_of_state = np.full(size, len(named))
     bin_of_state[named + FIRST_LABEL_STATE] = np.arange(len(named))
     bin_of_state[MISSING_STATE] = len(named) + 1
-    return bin_of_state, [*map(shortened, vocabulary.take(named).to_pylist()), "(other)", MISSING_NAME]
+    return bin_of_state, [*map(shortened, vocabulary.take(named).to_pylist()), OTHER_NAME, MISSING_NAME]
 
 
 def shortened(label: str) -> str:

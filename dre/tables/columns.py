@@ -3,20 +3,20 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Literal
 
-import numpy as np
 import pyarrow.compute as pc
 
 from dre.errors import InputError
 from dre.settings import Kind, Settings
 from dre.tables.align import match_columns
 from dre.tables.cells import Cells
-from dre.tables.dates import dates_from_numbers
 from dre.tables.declarations import Declaration, declarations
 from dre.tables.kinds import Decision, decide, is_unnamed
 from dre.tables.raw import RawTable
-from dre.tables.reading import MISSING_WORDS, TableReader, has_word
+from dre.tables.reading import MISSING_WORDS, TableReader, read_like
+from dre.tables.steps import Recipe, has_word
 
 Role = Literal["compared", "left out", "excluded", "weight", "absent", "extra"]
 
@@ -38,6 +38,7 @@ class ColumnPair:
     synthetic: Cells | None
     declaration: Declaration = field(default_factory=Declaration)
     kept_words: frozenset[str] = frozenset()
+    recipes: tuple[Recipe, ...] = ()  # of the sides that have the column
 
 
 def pair_columns(real: RawTable, synthetic: RawTable, settings: Settings) -> Iterator[ColumnPair]:
@@ -63,10 +64,10 @@ def pair_columns(real: RawTable, synthetic: RawTable, settings: Settings) -> Ite
 
 def _stored_kind(reader: TableReader, name: str) -> Kind:
     """The kind of a column that is not compared, and so is never worth an error."""
-    cells = reader.stored(name)
+    reading = reader.stored(name)
     with suppress(InputError):
-        cells = reader.read(name, cells, Declaration())
-    return decide(name, cells, None).kind
+        reading = reader.read(reading, Declaration())
+    return decide(name, reading.cells, None).kind
 
 
 def _read_pair(
@@ -74,20 +75,18 @@ def _read_pair(
 ) -> ColumnPair:
     sources = [(readers[0], name)] + ([(readers[1], counterpart)] if counterpart is not None else [])
     stored = [reader.stored(own_name) for reader, own_name in sources]
-    kept_words = _words_that_are_levels(stored) - {code.lower() for code in declared.missing_codes}
-
-    def read(side: int, cells: Cells) -> Cells:
-        return sources[side][0].read(sources[side][1], cells, declared, kept_words)
-
-    sides = [read(side, cells) for side, cells in enumerate(stored)]
+    kept_words = _words_that_are_levels([each.cells for each in stored])
+    kept_words -= {code.lower() for code in declared.missing_codes}
+    sides = [readers[side].read(reading, declared, kept_words) for side, reading in enumerate(stored)]
     if len(sides) == 2:
         for side, (reader, own_name) in enumerate(sources):
-            other = sides[1 - side]
+            other = sides[1 - side].cells
             if (labels := reader.table.value_labels.get(own_name)) and _uses_labels(other, labels.values()):
-                sides[side] = read(side, stored[side].with_value_labels(labels))
+                labelled = stored[side].then(partial(Cells.with_value_labels, names=labels))
+                sides[side] = reader.read(labelled, declared, kept_words)
         for side, (reader, own_name) in enumerate(sources):
-            sides[side] = read_like(sides[side], sides[1 - side], f"{reader.table.label}, column {own_name},")
-    real, synthetic = sides[0], sides[1] if len(sides) == 2 else None
+            sides[side] = read_like(sides[side], sides[1 - side].cells, f"{reader.table.label}, column {own_name},")
+    real, synthetic = sides[0].cells, sides[1].cells if len(sides) == 2 else None
     decision = decide(name, real, synthetic)
     if declared.kind:
         _check_declared(declared.kind, real, f"{readers[0].table.label} has a column, {name}, that")
@@ -97,7 +96,8 @@ def _read_pair(
         role, decision = "weight", Decision("numeric", "it holds the survey weights")
     elif synthetic is None and not is_unnamed(name):
         role, decision = "absent", replace(decision, reason="the release lacks it")
-    return ColumnPair(Column(name, decision.kind, role, decision.reason), real, synthetic, declared, kept_words)
+    column, recipes = Column(name, decision.kind, role, decision.reason), tuple(side.recipe for side in sides)
+    return ColumnPair(column, real, synthetic, declared, kept_words, recipes)
 
 
 def _words_that_are_levels(stored: list[Cells]) -> frozenset[str]:
@@ -110,24 +110,6 @@ def _words_that_are_levels(stored: list[Cells]) -> frozenset[str]:
 
 def _uses_labels(cells: Cells, labels: Iterable[str]) -> bool:
     return cells.meaning == "boolean" or bool(has_word(cells, [label.strip().lower() for label in labels]).any())
-
-
-def read_like(cells: Cells, other: Cells, subject: str) -> Cells:
-    """Settle what one table leaves open by what the other holds."""
-    if other.meaning == "date" and cells.meaning == "numeric" and len(cells.number_counts[0]):
-        known = other.number_counts[0]
-        seconds = dates_from_numbers(cells.numbers, known[0], known[-1]) if len(known) else cells.numbers
-        if seconds is None:
-            raise InputError(f"{subject} holds numbers where the other table has dates. Save both as dates.")
-        return replace(cells, numbers=seconds, meaning="date")
-    if other.meaning == "boolean" and cells.meaning == "numeric":
-        is_true, is_false = (
-            has_word(cells, ("true", "yes", "t", "y")),
-            has_word(cells, ("false", "no", "f", "n")),
-        )
-        cells = cells.without_labels(is_true | is_false, is_true * 1.0)
-        return replace(cells, meaning="boolean") if np.isin(cells.number_counts[0], (0, 1)).all() else cells
-    return cells
 
 
 def _check_declared(kind: Kind, real: Cells, subject: str) -> None:

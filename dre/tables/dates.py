@@ -1,6 +1,7 @@
 """Dates and times as people spell them, read as seconds since 1970 in UTC."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,8 @@ import pyarrow.compute as pc
 
 from dre.models.arrays import Floats
 from dre.tables.numbers import matches
+
+DateUnit = Literal["digits", "days", "seconds", "milliseconds"]
 
 DAY = 86_400.0
 PROBE_TEXTS = 40
@@ -27,7 +30,7 @@ _ONE_WAY = (
 
 
 def read_dates(texts: pa.Array, formats: Sequence[str]) -> tuple[Floats, Floats]:
-    """The best reading (NaN where there is no date), and its rival: the same unless both are as good."""
+    """With the day first, and with the month first where the spelling leaves that open. NaN is no date."""
     seconds = np.full(len(texts), np.nan)
     for declared in formats:
         seconds = np.where(np.isnan(seconds), _parse(texts, declared), seconds)
@@ -37,9 +40,7 @@ def read_dates(texts: pa.Array, formats: Sequence[str]) -> tuple[Floats, Floats]
     if (iso := np.isnan(seconds) & matches(texts, r"^\d{4}-\d\d?-\d")).any():
         seconds[iso] = _parse(pc.replace_substring_regex(texts.filter(iso), " UTC$", "Z"), "ISO8601")
     seconds = _fill(seconds, texts, _ONE_WAY)
-    day_first, month_first = _fill(seconds, texts, _DAY_FIRST), _fill(seconds, texts, _MONTH_FIRST)
-    lead = np.isnan(month_first).sum() - np.isnan(day_first).sum()
-    return (day_first if lead >= 0 else month_first), (month_first if lead <= 0 else day_first)
+    return _fill(seconds, texts, _DAY_FIRST), _fill(seconds, texts, _MONTH_FIRST)
 
 
 def _fill(seconds: Floats, texts: pa.Array, date_formats: Sequence[str]) -> Floats:
@@ -69,16 +70,21 @@ def seconds_of(column: pa.Array | pa.ChunkedArray) -> Floats:
     return np.round(ticks.to_numpy(zero_copy_only=False) / per_second, 3)
 
 
-def dates_from_numbers(numbers: Floats, earliest: float, latest: float) -> Floats | None:
-    """Read YYYYMMDD, Unix time or a day count, if exactly one of them lands among the given dates."""
-    digits = pa.array(np.nan_to_num(numbers).clip(0, 1e9).astype(np.int64)).cast(pa.string())
-    readings = [
-        np.where(numbers > 1e7, _parse(digits, "%Y%m%d"), np.nan),
-        *(numbers / per_second for per_second in (1, 1e3)),
-        (numbers - 25_569) * DAY,  # spreadsheets count days from 1899-12-30
-    ]
-    if abs(np.nanmedian(numbers)) < 1e8:  # as Unix time, any small number would be a day in 1970
-        del readings[1:3]
+def dates_from_numbers(numbers: Floats, unit: DateUnit) -> Floats:
+    if unit == "digits":
+        digits = pa.array(np.nan_to_num(numbers).clip(0, 1e9).astype(np.int64)).cast(pa.string())
+        return np.where(numbers > 1e7, _parse(digits, "%Y%m%d"), np.nan)
+    if unit == "days":
+        return np.round((numbers - 25_569) * DAY, 3)  # spreadsheets count days from 1899-12-30
+    return np.round(numbers / (1 if unit == "seconds" else 1e3), 3)
+
+
+def date_unit(numbers: Floats, earliest: float, latest: float) -> DateUnit | None:
+    """YYYYMMDD, Unix time or a day count, if exactly one of them lands among the given dates."""
+    units: list[DateUnit] = ["digits", "days"]
+    if abs(np.nanmedian(numbers)) >= 1e8:  # as Unix time, any small number would be a day in 1970
+        units += ["seconds", "milliseconds"]
     known = np.count_nonzero(~np.isnan(numbers))
-    fitting = [read for read in readings if 2 * np.count_nonzero((read >= earliest) & (read <= latest)) > known]
-    return np.round(fitting[0], 3) if len(fitting) == 1 else None
+    readings = {unit: dates_from_numbers(numbers, unit) for unit in units}
+    fitting = [unit for unit, read in readings.items() if 2 * np.sum((read >= earliest) & (read <= latest)) > known]
+    return fitting[0] if len(fitting) == 1 else None

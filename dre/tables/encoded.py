@@ -1,5 +1,6 @@
 """From two raw tables to arrays, with all that a report needs to know of their cells."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,8 +15,10 @@ from dre.tables.cells import Cells, stored_cells
 from dre.tables.columns import Column, pair_columns
 from dre.tables.encoder import Encoder, as_kind, fit_codec
 from dre.tables.limits import MAX_COPIES, MIN_ROWS
-from dre.tables.profiles import Profile, Repeats, count_repeats, profile
-from dre.tables.raw import RawTable
+from dre.tables.profiles import Profile, profile
+from dre.tables.raw import RawTable, Table
+from dre.tables.steps import Recipe
+from dre.tables.tallies import Repeats, Watch, watch_keys
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,6 +30,26 @@ class Encoded:
     profiles: dict[str, Profile]  # of the compared columns
     repeats: dict[str, Repeats]  # of the keys and texts
     copies: Ints  # the copy, from 0, that each synthetic row belongs to
+    n_rows: tuple[int, int]  # of the whole tables
+    places: Ints  # of the pooled rows among all rows, the real ones first
+    watches: dict[str, Watch] | None  # what the rows outside the samples must confirm; None if undescribed
+    weight_recipes: tuple[Recipe, ...]
+
+    @property
+    def is_sampled(self) -> bool:
+        return len(self.places) < sum(self.n_rows)
+
+    def confirmed(self, tallies: Mapping[str, Ints]) -> "Encoded":
+        """With each watched value's count over all rows. A label that seemed invented may be a rare real one."""
+        bins, profiles, repeats = dict(self.bins), dict(self.profiles), dict(self.repeats)
+        for name, watch in (self.watches or {}).items():
+            if watch.in_samples is not None:
+                repeats[name] = Repeats.among(watch.in_samples, tallies[name][0])
+            else:
+                profiles[name] = profiles[name].confirmed(watch.values, tallies[name])
+                disproved = set(self.profiles[name].synthetic.own_levels) - set(profiles[name].synthetic.own_levels)
+                bins[name] = bins[name].hiding({label for label, _ in disproved})
+        return replace(self, bins=bins, profiles=profiles, repeats=repeats)
 
     def compared(self, name: str, setting: str) -> str:
         """The compared column that a setting names."""
@@ -39,26 +62,34 @@ class Encoded:
         return self.pooled.rows.with_columns(numeric, coded)
 
 
-def encode_tables(real: RawTable, synthetic: RawTable, settings: Settings, describe: bool = True) -> Encoded:
-    """With `describe` off, bins, profiles and repeats stay empty: a model alone needs none."""
+def encode_tables(real_table: Table, synthetic_table: Table, settings: Settings, describe: bool = True) -> Encoded:
+    """Their samples. With `describe` off, bins, profiles and repeats stay empty: a model alone needs none."""
+    real, synthetic = real_table.sample, synthetic_table.sample
     for table, other in (real, synthetic), (synthetic, real):
         check_distinct(table, other.names)
         if len(table) < MIN_ROWS:
             raise InputError(f"{table.label} has too few rows to fit a model. At least {MIN_ROWS} are needed.")
-    if real.copy_sizes:
+    if real.copies is not None:
         raise InputError(f"{real.label} is a folder, but not one of Parquet files. Give the path of one table.")
     synthetic, copies = _split_off_copies(synthetic, settings)
     weights = np.ones(len(real) + len(synthetic))
     columns, codecs, parts, bins, profiles, repeats = [], [], [], {}, {}, {}
+    watches: dict[str, Watch] = {}
+    weight_recipes: tuple[Recipe, ...] = ()
     for pair in pair_columns(real, synthetic, settings):
         column, name = pair.column, pair.column.name
         columns.append(column)
         if column.role == "weight":
-            weights = np.concatenate([_weights(pair.real, real, name), _weights(pair.synthetic, synthetic, name)])
+            weight_recipes = pair.recipes
+            given = (pair.real, real), (pair.synthetic, synthetic)
+            weights = np.concatenate([_scaled_weights(cells, table, pair.recipes[0]) for cells, table in given])
         if pair.real is None or pair.synthetic is None:
             continue
-        if describe and column.role == "left out" and (found := count_repeats(name, pair.real, pair.synthetic)):
-            repeats[name] = found
+        if describe and column.role == "left out":
+            watch = watch_keys(name, pair.real, pair.synthetic, pair.recipes[0], len(real) / real_table.n_rows)
+            if watch and watch.in_samples is not None:
+                repeats[name] = Repeats.among(watch.in_samples, watch.in_samples[0])
+                watches |= {name: watch} if real_table.is_sampled else {}
         if column.role == "compared":
             sides = as_kind(pair.real, column), as_kind(pair.synthetic, column)
             codec = fit_codec(pair, pair.real, sides)
@@ -67,6 +98,8 @@ def encode_tables(real: RawTable, synthetic: RawTable, settings: Settings, descr
             if describe:
                 bins[name] = bin_column(*sides, column.kind, codec.scale, codec.levels)
                 profiles[name] = profile(*sides, codec.scale)
+                if (claimed := profiles[name].claimed_values()) is not None:
+                    watches[name] = Watch(claimed, pair.recipes, codec.scale)
     if not codecs:
         raise InputError(
             f"{real.label} has no column left to compare: all are keys, free text, excluded or absent from "
@@ -76,7 +109,21 @@ def encode_tables(real: RawTable, synthetic: RawTable, settings: Settings, descr
     codecs, parts = [codecs[index] for index in order], [parts[index] for index in order]
     encoder = Encoder(tuple(codecs), tuple(real.names), real.has_names)
     pooled = Pooled(encoder.assemble(parts, len(weights)), len(real), weights)
-    encoded = Encoded(pooled, encoder, tuple(columns), bins, profiles, repeats, copies)
+    n_rows = real_table.n_rows, synthetic_table.n_rows
+    places = np.concatenate([real.places, n_rows[0] + synthetic.places])
+    encoded = Encoded(
+        pooled,
+        encoder,
+        tuple(columns),
+        bins,
+        profiles,
+        repeats,
+        copies,
+        n_rows,
+        places,
+        watches if describe else None,
+        weight_recipes,
+    )
     for setting in ("by", "target") if describe else ():
         if (name := getattr(settings, setting)) is not None:
             encoded.compared(name, setting)
@@ -84,8 +131,7 @@ def encode_tables(real: RawTable, synthetic: RawTable, settings: Settings, descr
 
 
 def _split_off_copies(synthetic: RawTable, settings: Settings) -> tuple[RawTable, Ints]:
-    sizes = synthetic.copy_sizes or (len(synthetic),)
-    copies = np.repeat(np.arange(len(sizes)), sizes)
+    copies = np.zeros(len(synthetic), int) if synthetic.copies is None else synthetic.copies
     if settings.copies is not None:
         name = match_names([settings.copies], synthetic.names).get(settings.copies)
         if name is not None:
@@ -103,19 +149,23 @@ def _split_off_copies(synthetic: RawTable, settings: Settings) -> tuple[RawTable
     return synthetic, copies
 
 
-def _weights(cells: Cells | None, table: RawTable, name: str) -> Floats:
+def survey_weights(cells: Cells, table: RawTable, recipe: Recipe) -> Floats:
+    if (bad := ~(cells.numbers >= 0)).any():
+        raise InputError(
+            f"{table.label} has a weight in column {recipe.stored_name} that is missing, negative or no number, "
+            f"such as in data row {table.places[np.argmax(bad)] + 1}. Mend or remove such rows."
+        )
+    return cells.numbers
+
+
+def _scaled_weights(cells: Cells | None, table: RawTable, recipe: Recipe) -> Floats:
     """A release without the weight column stands for the population as it is."""
     if cells is None:
         return np.ones(len(table))
-    if (bad := ~(cells.numbers >= 0)).any():
-        raise InputError(
-            f"{table.label} has a weight in column {name} that is missing, negative or no number, "
-            f"first in data row {np.argmax(bad) + 1}. Mend or remove such rows."
-        )
-    weights = cells.numbers / (cells.numbers.max() or 1)
+    weights = survey_weights(cells, table, recipe) / (cells.numbers.max() or 1)
     if weights.sum() ** 2 < MIN_ROWS * max(float(weights @ weights), 1):
         raise InputError(
-            f"{table.label} has weights in column {name} that leave fewer than {MIN_ROWS} effective rows. "
-            "Check that it is the weight column."
+            f"{table.label} has weights in column {recipe.stored_name} that leave fewer than {MIN_ROWS} "
+            "effective rows. Check that it is the weight column."
         )
     return weights / weights.mean()

@@ -12,10 +12,11 @@ from dre.settings import Settings
 from dre.tables.align import check_distinct, match_columns
 from dre.tables.cells import NO_LABEL, Cells
 from dre.tables.codecs import Levels, Scale
-from dre.tables.columns import Column, ColumnPair, read_like
+from dre.tables.columns import Column, ColumnPair
 from dre.tables.declarations import Declaration
 from dre.tables.raw import RawTable
-from dre.tables.reading import TableReader
+from dre.tables.reading import TableReader, read_like
+from dre.tables.steps import Recipe
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,6 +36,7 @@ class Codec:
     example: Cells  # the meaning and range of the real numbers, to read later rows alike
     scale: Scale | None
     levels: Levels
+    recipes: tuple[Recipe, ...]  # for further rows of the real and of the synthetic table
 
     @property
     def has_codes(self) -> bool:
@@ -56,6 +58,7 @@ class Encoder:
     has_names: bool
 
     def transform(self, table: RawTable, settings: Settings) -> Rows:
+        """Rows of a third table, in any spelling."""
         check_distinct(table, self.real_names)
         counterparts = match_columns(self.real_names, self.has_names, table)
         if absent := [codec.column.name for codec in self.codecs if codec.column.name not in counterparts]:
@@ -63,10 +66,17 @@ class Encoder:
         reader, parts = TableReader(table, settings), []
         for codec in self.codecs:
             name = counterparts[codec.column.name]
-            cells = reader.read(name, reader.stored(name), codec.declaration, codec.kept_words)
-            cells = read_like(cells, codec.example, f"{table.label}, column {name},")
+            is_truth = codec.example.meaning == "boolean"  # a few rows may show only two of yes, no and maybe
+            reading = reader.read(reader.stored(name), codec.declaration, codec.kept_words, is_truth)
+            cells = read_like(reading, codec.example, f"{table.label}, column {name},").cells
             parts.append(codec.encode([as_kind(cells, codec.column)]))
         return self.assemble(parts, len(table))
+
+    def replay(self, partition: RawTable, side: int) -> Rows:
+        """Further rows of the real (0) or synthetic (1) table."""
+        cells = (as_kind(codec.recipes[side].read(partition), codec.column) for codec in self.codecs)
+        parts = [codec.encode([each]) for codec, each in zip(self.codecs, cells, strict=True)]
+        return self.assemble(parts, len(partition))
 
     def assemble(self, parts: Sequence[EncodedColumn], n_rows: int) -> Rows:
         def stack(columns: Sequence[np.ndarray | None], dtype: type) -> np.ndarray:
@@ -98,4 +108,5 @@ def as_kind(cells: Cells, column: Column) -> Cells:
 def fit_codec(pair: ColumnPair, real: Cells, sides: Sequence[Cells]) -> Codec:
     ends = real.number_counts[0][[0, -1]] if len(real.number_counts[0]) else np.empty(0)
     example = Cells(ends, np.full(len(ends), NO_LABEL), meaning=real.meaning)
-    return Codec(pair.column, pair.declaration, pair.kept_words, example, Scale.fit(sides), Levels.fit(sides))
+    scale, levels = Scale.fit(sides), Levels.fit(sides)
+    return Codec(pair.column, pair.declaration, pair.kept_words, example, scale, levels, pair.recipes)

@@ -1,37 +1,32 @@
 """A folder as one table: the parts of a Parquet data set, or several copies of a release."""
 
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import PurePosixPath
 from urllib.parse import unquote
 
+import numpy as np
 import pyarrow as pa
 
 from dre.tables.align import match_names
 from dre.tables.raw import RawTable, UnreadableError
 
 
-def join_folder(parts: dict[str, RawTable], are_copies: bool) -> RawTable:
-    """Stack the tables, given by their paths within the folder."""
-    tables = {path: _with_partition_columns(part.cells, path) for path, part in parts.items()}
-    names = next(iter(tables.values())).column_names
-    aligned = []
-    for path, table in tables.items():
-        counterparts = match_names(names, table.column_names)
-        if not len(counterparts) == len(names) == table.num_columns:
-            raise UnreadableError(
-                f"is a folder whose file {path.lstrip('/')} has other columns than the first. "
-                "Keep only the files of one table there."
-            )
-        aligned.append(table.select(list(counterparts.values())))
-    columns = [_stack([table.column(index) for table in aligned]) for index in range(len(names))]
-    sizes = tuple(table.num_rows for table in aligned) if are_copies and len(aligned) > 1 else ()
-    return replace(next(iter(parts.values())), cells=pa.table(columns, names=names), copy_sizes=sizes)
-
-
-def _stack(columns: list[pa.ChunkedArray]) -> pa.ChunkedArray:
-    if len({column.type for column in columns}) > 1:
-        columns = [column.cast(pa.large_string()) for column in columns]
-    return pa.chunked_array([chunk for column in columns for chunk in column.chunks], columns[0].type)
+def folder_pieces(files: Mapping[str, Iterable[RawTable]], are_copies: bool) -> Iterator[RawTable]:
+    """The pieces of every file, given by its path within the folder, with the first file's columns."""
+    names: list[str] = []
+    for copy, (path, pieces) in enumerate(files.items()):
+        for piece in pieces:
+            table = _with_partition_columns(piece.cells, path)
+            names = names or table.column_names
+            counterparts = match_names(names, table.column_names)
+            if not len(counterparts) == len(names) == table.num_columns:
+                raise UnreadableError(
+                    f"is a folder whose file {path.lstrip('/')} has other columns than the first. "
+                    "Keep only the files of one table there."
+                )
+            copies = np.full(len(piece), copy) if are_copies and len(files) > 1 else None
+            yield replace(piece, cells=table.select(list(counterparts.values())).rename_columns(names), copies=copies)
 
 
 def _with_partition_columns(table: pa.Table, path: str) -> pa.Table:

@@ -4,43 +4,50 @@ import io
 import json
 import math
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 from functools import partial
+from typing import IO
 
 import pandas as pd
 import pyarrow as pa
 
 from dre.settings import Settings
 from dre.tables import grids, limits
-from dre.tables.delimited import decode, read_delimited
+from dre.tables.delimited import as_text, read_delimited
 from dre.tables.frames import from_pandas, without_pandas_index
 from dre.tables.raw import RawTable, UnreadableError
 
-Reader = Callable[[bytes, Settings], RawTable]
+Reader = Callable[[IO[bytes], Settings], Iterator[RawTable]]  # gives one piece or more
+
+PIECE_CELLS = 2_000_000
 
 
-def read_parquet(data: bytes, settings: Settings) -> RawTable:
+def read_parquet(stream: IO[bytes], settings: Settings) -> Iterator[RawTable]:
     import pyarrow.parquet as parquet
 
-    file = parquet.ParquetFile(pa.BufferReader(data))
+    file = parquet.ParquetFile(stream)
     groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
     limits.check_shape(file.metadata.num_rows, len(file.schema_arrow))
     limits.check_size(sum(group.total_byte_size for group in groups), limits.MAX_PARQUET_BYTES)
     # As dictionaries, repeated text takes no more room in memory than it does in the file.
     texts = [field.name for field in file.schema_arrow if field.type in (pa.string(), pa.large_string())]
-    table = parquet.ParquetFile(pa.BufferReader(data), read_dictionary=texts).read()
-    return RawTable(without_pandas_index(table))
+    file = parquet.ParquetFile(stream, read_dictionary=texts, buffer_size=2**18, pre_buffer=False)
+    if not file.metadata.num_rows:
+        yield RawTable(without_pandas_index(file.read()))
+    for batch in file.iter_batches(PIECE_CELLS // max(1, len(file.schema_arrow)), use_threads=False):
+        yield RawTable(without_pandas_index(pa.Table.from_batches([batch], file.schema_arrow)))
 
 
-def read_json_lines(data: bytes, settings: Settings) -> RawTable:
-    records = [json.loads(line) for line in io.StringIO(decode(data), newline=None) if line.strip()]
-    return RawTable(from_pandas(pd.DataFrame.from_records(records)))
+def read_json_lines(stream: IO[bytes], settings: Settings) -> Iterator[RawTable]:
+    records = [json.loads(line) for line in as_text(stream) if line.strip()]
+    yield RawTable(from_pandas(pd.DataFrame.from_records(records)))
 
 
-def read_workbook(data: bytes, settings: Settings) -> RawTable:
+def read_workbook(stream: IO[bytes], settings: Settings) -> Iterator[RawTable]:
     from python_calamine import CalamineWorkbook
 
+    data = stream.read()
     if zipfile.is_zipfile(io.BytesIO(data)):
         members = zipfile.ZipFile(io.BytesIO(data)).infolist()
         limits.check_size(sum(member.file_size for member in members), limits.MAX_TEXT_BYTES)
@@ -56,7 +63,8 @@ def read_workbook(data: bytes, settings: Settings) -> RawTable:
     position = grids.find_header(rows[: grids.PREVIEW_ROWS])
     header, body = [str(cell).removesuffix(".0") for cell in cells[position]], rows[position + 1 :]
     columns = [pa.array([row[index] for row in body], pa.string()) for index in range(len(header))]
-    return RawTable(grids.tidy(pa.table(columns, names=header), header), usual_decimal=None)
+    (table,) = grids.tidy([pa.table(columns, names=header)], header)
+    yield RawTable(table, usual_decimal=None)
 
 
 def _spell(cell: object) -> str:
@@ -69,23 +77,30 @@ def _spell(cell: object) -> str:
     return f"{'-' * negative}{''.join(map(str, digits))}e{exponent}"
 
 
-def _read_statistical(function: str, data: bytes, settings: Settings) -> RawTable:
+def _read_statistical(function: str, stream: IO[bytes], settings: Settings) -> Iterator[RawTable]:
     import pyreadstat
 
-    read = getattr(pyreadstat, function)
+    read, data = getattr(pyreadstat, function), stream.read()
     _, description = read(io.BytesIO(data), metadataonly=True)
     limits.check_shape(description.number_rows or 0, description.number_columns)
     frame, description = read(io.BytesIO(data))
-    return RawTable(from_pandas(frame), value_labels=description.variable_value_labels)
+    yield RawTable(from_pandas(frame), value_labels=description.variable_value_labels)
 
 
-def _read_zipped(data: bytes, settings: Settings) -> RawTable:
-    archive = zipfile.ZipFile(io.BytesIO(data))
+def _read_zipped(stream: IO[bytes], settings: Settings) -> Iterator[RawTable]:
+    archive = zipfile.ZipFile(stream)
     members = [m for m in archive.infolist() if not m.is_dir() and not m.filename.startswith("__MACOSX/")]
     if len(members) != 1 or reader_for(members[0].filename) is _read_zipped:
         raise UnreadableError("is an archive that does not hold exactly one table. Unpack it first.")
     limits.check_size(members[0].file_size, limits.MAX_TEXT_BYTES)
-    return reader_for(members[0].filename)(archive.read(members[0]), settings)
+    reader = reader_for(members[0].filename)
+    with archive.open(members[0]) as member:
+        yield from reader(with_random_access(member, reader), settings)
+
+
+def with_random_access(decompressed: IO[bytes], reader: Reader) -> IO[bytes]:
+    """Each step back in a compressed file decompresses it again, and Parquet takes many."""
+    return io.BytesIO(decompressed.read()) if reader is read_parquet else decompressed
 
 
 READERS: dict[str, Reader] = {

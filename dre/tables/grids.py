@@ -1,7 +1,7 @@
 """Finding the table in a grid of text, as CSV files and spreadsheets hold it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 
 import numpy as np
@@ -30,17 +30,26 @@ def find_header(preview: Sequence[Sequence[str]]) -> int:
     return rows[0]
 
 
-def tidy(body: pa.Table, header: Sequence[str]) -> pa.Table:
-    """Name the text columns, and drop the empty rows and columns that only space the grid out."""
-    names = [name.strip() for name in header] + [""] * (body.num_columns - len(header))
-    blanks = [pc.equal(pc.utf8_trim_whitespace(column), "") for column in body.columns]
-    kept = [index for index, blank in enumerate(blanks) if names[index] or not pc.all(blank).as_py()]
-    table = body.select(kept).rename_columns([names[index] for index in kept])
-    if len(kept) > 1:
-        empty = reduce(pc.and_, blanks)
-        # Where every column has gaps of its own, an empty row is a record with every value missing.
-        if not all(pc.any(pc.and_not(blanks[index], empty)).as_py() for index in kept):
+def tidy(blocks: Iterable[pa.Table], header: Sequence[str]) -> Iterator[pa.Table]:
+    """Name the text columns, and drop the empty rows and columns that only space the first block out."""
+    kept, has_spacers = None, False
+    for body in blocks:
+        names = [name.strip() for name in header] + [""] * (body.num_columns - len(header))
+        blanks = [pc.equal(pc.utf8_trim_whitespace(column), "") for column in body.columns]
+        empty, is_first = reduce(pc.and_, blanks), kept is None
+        if kept is None:
+            kept = [index for index, blank in enumerate(blanks) if names[index] or not pc.all(blank).as_py()]
+            # Where every column has gaps of its own, an empty row is a record with every value missing.
+            has_spacers = len(kept) > 1 and not all(pc.any(pc.and_not(blanks[index], empty)).as_py() for index in kept)
+        table = body.select(kept).rename_columns([names[index] for index in kept])
+        if has_spacers and pc.any(empty).as_py():
             table = table.filter(pc.invert(empty))
+        if is_first:
+            _check_header(table)
+        yield table
+
+
+def _check_header(table: pa.Table) -> None:
     if _header_is_data(table):
         raise UnreadableError(
             "seems to have no header: its first row looks like data. Add a row that names every column."
@@ -49,7 +58,6 @@ def tidy(body: pa.Table, header: Sequence[str]) -> pa.Table:
         raise UnreadableError(
             "has text right under the header where its columns hold numbers, such as units. Remove that row."
         )
-    return table
 
 
 def _has_second_header(table: pa.Table) -> bool:

@@ -7,13 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dre.disclosure import MIN_COUNT
-from dre.tables.bins import shortened
+from dre.models.arrays import Ints
 from dre.tables.cells import Cells
 from dre.tables.codecs import Scale
-from dre.tables.kinds import is_unnamed
 
 MAX_DISCRETE = 50  # numbers with no more distinct real values than this are levels too
-MAX_LISTED = 10
 
 
 @dataclass(frozen=True, repr=False)
@@ -23,14 +21,36 @@ class SideProfile:
     off_mode: int  # values other than the most common one
     numbers: int
     fractions: int  # numbers that are not whole
-    own_levels: tuple[tuple[str, int], ...]  # the largest levels that only this side has
-    own_level_rows: int  # in all such levels, the rare ones aside
+    own_levels: tuple[tuple[str, int], ...]  # that only this side has, the largest first and the rare ones aside
+    is_empty: bool
+    only_value: str | None  # of a constant column
+
+    def confirmed(self, own: dict[str | None, int], other: dict[str | None, int]) -> "SideProfile":
+        """With only the claims that hold for all rows, given each side's counts of the values that occur."""
+        return replace(
+            self,
+            own_levels=tuple(level for level in self.own_levels if level[0] not in other),
+            is_empty=not own and self.is_empty,
+            only_value=self.only_value if len(own) == 1 else None,
+        )
 
 
 @dataclass(frozen=True, repr=False)
 class Profile:
     real: SideProfile
     synthetic: SideProfile
+
+    def claimed_values(self) -> pa.Array | None:
+        """The values that must be counted in all rows to confirm this profile; None if it claims nothing."""
+        sides = self.real, self.synthetic
+        values = {label for side in sides for label, _ in side.own_levels}
+        values |= {side.only_value for side in sides if side.only_value is not None}
+        return pa.array(sorted(values), pa.large_string()) if values or any(s.is_empty for s in sides) else None
+
+    def confirmed(self, values: pa.Array, counts: Ints) -> "Profile":
+        labels = [*values.to_pylist(), None]
+        real, synthetic = ({label: n for label, n in zip(labels, side, strict=True) if n} for side in counts)
+        return Profile(self.real.confirmed(real, synthetic), self.synthetic.confirmed(synthetic, real))
 
 
 def profile(real: Cells, synthetic: Cells, scale: Scale | None) -> Profile:
@@ -51,50 +71,16 @@ def _side(cells: Cells, other: Cells, numbers_are_levels: bool) -> SideProfile:
         levels += zip(cells.spell(distinct[own]).to_pylist(), counts[own].tolist(), strict=True)
     levels.sort(key=lambda level: (-level[1], level[0]))
     by_value = np.concatenate([counts, cells.label_counts, [0]])
+    only_value = None
+    if np.count_nonzero(by_value) == 1:
+        only_value = (cells.spell(distinct) if len(distinct) else cells.vocabulary.filter(cells.label_counts > 0))[0]
     return SideProfile(
         len(cells.numbers),
         int(cells.is_missing.sum()),
         int(by_value.sum() - by_value.max()),
         int(counts.sum()),
         int(counts[distinct != distinct.round()].sum()) if cells.meaning != "date" else 0,
-        tuple((shortened(label), count) for label, count in levels[:MAX_LISTED]),
-        sum(count for _, count in levels),
+        tuple(levels),
+        not by_value.any(),
+        None if only_value is None else only_value.as_py(),
     )
-
-
-@dataclass(frozen=True, repr=False)
-class Repeats:
-    """How many cells of a key or text column hold a value that (another) real row holds."""
-
-    real_cells: int
-    real_repeats: int
-    synthetic_cells: int
-    synthetic_repeats: int
-    distinct_repeated: int  # real values that the release repeats
-
-
-def count_repeats(name: str, real: Cells, synthetic: Cells) -> Repeats | None:
-    """None for a row counter, whose values any two tables share."""
-    real, synthetic = real.all_labels(), synthetic.all_labels()
-    if is_unnamed(name) or not len(synthetic.vocabulary) or _counts_rows(real.vocabulary):
-        return None
-    known = pc.is_in(synthetic.vocabulary, real.vocabulary).to_numpy(zero_copy_only=False)
-    counts = real.label_counts
-    return Repeats(
-        int(counts.sum()),
-        int(counts[counts > 1].sum()),
-        int(synthetic.label_counts.sum()),
-        int(synthetic.label_counts[known].sum()),
-        int(known.sum()),
-    )
-
-
-def _counts_rows(texts: pa.Array) -> bool:
-    """Such as 17 or P0017: one prefix, then numbers that fill much of their range."""
-    parts = pc.extract_regex(texts, r"^(?P<prefix>\D*)(?P<number>\d{1,15})$")
-    if not len(texts):
-        return True
-    if parts.null_count or len(parts.field("prefix").unique()) > 1:
-        return False
-    numbers = np.unique(parts.field("number").cast(pa.float64()).to_numpy())
-    return len(numbers) > (numbers[-1] - numbers[0]) / 100

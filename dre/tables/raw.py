@@ -1,10 +1,13 @@
 """A table as it was stored, before any column has a type."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
 import pyarrow as pa
+
+from dre.models.arrays import Ints
 
 DecimalMark = Literal[".", ","]
 
@@ -15,6 +18,8 @@ class UnreadableError(Exception):
 
 @dataclass(frozen=True)
 class RawTable:
+    """A whole table, one partition of it, or a sample of it."""
+
     cells: pa.Table = field(repr=False)
     label: str = ""  # how messages name it
     file_name: str | None = None
@@ -22,7 +27,8 @@ class RawTable:
     has_names: bool = True  # false for arrays, whose columns match by position
     usual_decimal: DecimalMark | None = "."  # None where the format leaves it open
     value_labels: Mapping[str, Mapping[object, str]] = field(default_factory=dict, repr=False)
-    copy_sizes: tuple[int, ...] = ()  # rows of each file, for a folder of copies
+    places: Ints = field(default_factory=lambda: np.empty(0, int), repr=False)  # of these rows in the whole table
+    copies: Ints | None = field(default=None, repr=False)  # each row's file, in a folder of copies
 
     @property
     def names(self) -> list[str]:
@@ -30,3 +36,19 @@ class RawTable:
 
     def __len__(self) -> int:
         return self.cells.num_rows
+
+
+Partitions = Callable[[], Iterator[RawTable]]
+
+
+@dataclass(frozen=True)
+class Table:
+    """The rows that are held in memory, and the way to all the others."""
+
+    sample: RawTable
+    n_rows: int
+    partitions: Partitions = field(repr=False)
+
+    @property
+    def is_sampled(self) -> bool:
+        return len(self.sample) < self.n_rows

@@ -2,8 +2,9 @@
 
 import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import PurePosixPath
 from typing import Any, TypeVar
 
@@ -16,25 +17,36 @@ from dre.errors import InputError
 from dre.names import COMPRESSIONS
 from dre.settings import Settings
 from dre.tables import limits
-from dre.tables.folders import join_folder
-from dre.tables.formats import read_parquet, reader_for
+from dre.tables.folders import folder_pieces
+from dre.tables.formats import read_parquet, reader_for, with_random_access
 from dre.tables.frames import read_in_memory
-from dre.tables.raw import RawTable, UnreadableError
+from dre.tables.partitions import partition_rows, repartition, sampled
+from dre.tables.raw import Partitions, RawTable, Table, UnreadableError
 
 Source = Any  # a path or URL, a pandas, Polars or Arrow table, or an array
 Result = TypeVar("Result")
 
 
-def read_table(source: Source, role: str, settings: Settings) -> RawTable:
-    """Read a table that messages will call "the `role` table"."""
+def read_table(source: Source, role: str, settings: Settings) -> Table:
+    """Read a table that messages will call "the `role` table", and keep a sample of it if it is large."""
+    return sampled(open_table(source, role, settings), settings)
+
+
+def open_table(source: Source, role: str, settings: Settings) -> Partitions:
+    """A function that reads the table, a partition at a time, as often as it is called."""
     label = _label(source, role)
+    pieces: Callable[[], Iterable[RawTable]]
+    if isinstance(source, str | os.PathLike):
+        pieces = partial(_file_pieces, os.fspath(source), file_digest(os.fspath(source), role), settings)
+    else:
+        pieces = partial(list, [_explained(partial(read_in_memory, source), label)])
+    return partial(_partitions, pieces, label, partition_rows(settings))
 
-    def read() -> RawTable:
-        is_path = isinstance(source, str | os.PathLike)
-        table = _read_path(os.fspath(source), settings) if is_path else read_in_memory(source)
-        return replace(table, cells=_checked(table.cells), label=label)
 
-    return _explained(read, label)
+def _partitions(pieces: Callable[[], Iterable[RawTable]], label: str, size: int) -> Iterator[RawTable]:
+    partitions = repartition((replace(piece, cells=_checked(piece.cells), label=label) for piece in pieces()), size)
+    while (partition := _explained(lambda: next(partitions, None), label)) is not None:
+        yield partition
 
 
 def file_digest(path: str, role: str) -> str:
@@ -98,19 +110,17 @@ def _digest(files: AbstractFileSystem, root: str, names: list[str]) -> str:
     return digest.hexdigest()
 
 
-def _read_path(path: str, settings: Settings) -> RawTable:
+def _file_pieces(path: str, digest: str, settings: Settings) -> Iterator[RawTable]:
     files, root, names = _list_files(path)
-    digest = _digest(files, root, names)  # first, so that a file which changes meanwhile counts as new
     parts = {name.removeprefix(root): _read_file(files, name, settings) for name in names}
-    if names == [root]:
-        table = parts[""]
-    else:
-        are_copies = settings.copies == "files" or any(reader_for(name) is not read_parquet for name in names)
-        table = join_folder(parts, are_copies)
-    return replace(table, file_name=PurePosixPath(root).name, digest=digest)
+    are_copies = settings.copies == "files" or any(reader_for(name) is not read_parquet for name in names)
+    for piece in parts[""] if names == [root] else folder_pieces(parts, are_copies):
+        yield replace(piece, file_name=PurePosixPath(root).name, digest=digest)
+    if _digest(*_list_files(path)) != digest:
+        raise UnreadableError("changed while it was being read. Run again once it is complete.")
 
 
-def _read_file(files: AbstractFileSystem, name: str, settings: Settings) -> RawTable:
+def _read_file(files: AbstractFileSystem, name: str, settings: Settings) -> Iterator[RawTable]:
     stem, _, suffix = name.rpartition(".")
     compression = COMPRESSIONS.get(suffix.lower())
     reader = reader_for(stem if compression else name)
@@ -123,7 +133,7 @@ def _read_file(files: AbstractFileSystem, name: str, settings: Settings) -> RawT
             size = stream.seek(limit + 1)  # decompresses without keeping anything
     limits.check_size(size, limit)
     with files.open(name, compression=compression) as stream:
-        return reader(stream.read(), settings)
+        yield from reader(with_random_access(stream, reader) if compression else stream, settings)
 
 
 def _checked(table: pa.Table) -> pa.Table:
