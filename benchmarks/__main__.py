@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from benchmarks import calibration, known_ratios, localisation, sensitivity, speed
+from benchmarks import calibration, kernel_pass, known_ratios, localisation, orchestration, sensitivity, speed
 
 PARTS: list[Callable[[argparse.Namespace], None]] = [
     sensitivity.releases,
@@ -20,7 +20,13 @@ PARTS: list[Callable[[argparse.Namespace], None]] = [
     known_ratios.peer,
     known_ratios.solver,
     speed.adult,
-    speed.sizes,
+    speed.small,
+    speed.tall,
+    speed.wide,
+    orchestration.overhead,
+    orchestration.workers,
+    kernel_pass.kernel,
+    kernel_pass.gpu,
 ]
 
 

@@ -49,7 +49,15 @@ def _densratio(python: Path, problem: Problem) -> tuple[Floats, float]:
 
 
 def peer(options: Namespace) -> None:
-    header("Dimensions", "Estimator", "SQ error (geometric mean)", "Over densratio's", "Mean error", "Seconds")
+    header(
+        "Dimensions",
+        "Estimator",
+        "SQ error (geometric mean)",
+        "Over densratio's",
+        "Mean error",
+        "Seconds",
+        "Times as fast",
+    )
     for dimensions in (5, 50):
         problems = [draw_problem(dimensions, ROWS, seed) for seed in range(10, 10 + round(6 * options.scale))]
         estimators: dict[str, Callable[[Problem], tuple[Floats, float]]] = {
@@ -58,9 +66,10 @@ def peer(options: Namespace) -> None:
             "dre, best single model": partial(_fit, combine="select"),
             "dre, one kernel with SQ": partial(_fit, models="kernel"),
         }
-        reference = 0.0
+        reference = pace = 0.0
         for name, estimator in estimators.items():
             ratios, seconds = zip(*map(estimator, problems), strict=True)
             errors = [problem.error("sq", each) for problem, each in zip(problems, ratios, strict=True)]
-            reference = reference or gmean(errors)
-            row(dimensions, name, gmean(errors), gmean(errors) / reference, np.mean(errors), np.median(seconds))
+            error, median = gmean(errors), np.median(seconds)
+            reference, pace = reference or error, pace or median
+            row(dimensions, name, error, error / reference, np.mean(errors), median, pace / median)
