@@ -1,5 +1,7 @@
 """The `dre` command. Each command imports what it needs, so that `dre --help` starts at once."""
 
+import atexit
+import gc
 import json
 import os
 import signal
@@ -259,6 +261,9 @@ def _print_json(records: "Sequence[BaseModel]") -> None:
 
 def main() -> None:
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # its own reserves gigabytes of addresses
+    # Searching the libraries' modules for garbage, as they load and at exit, takes a fifth of a small run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as Ctrl-C does, cleaning up
     warnings.showwarning = lambda message, *_, **__: terminal.say(f"Warning: {message}")
     try:

@@ -175,3 +175,8 @@ def test_one_row_is_scored_as_it_is_among_others(rng):
     )
     model = dre.DensityRatio().fit(real, synthetic)
     assert model.ratio(pd.DataFrame({"answer": ["no"]})) == pytest.approx(3, rel=0.3)
+
+
+def test_plain_text_is_read_without_a_warning(caplog):
+    assert delimited.as_text(io.BytesIO(b"a,b\n1,2\n")).read() == "a,b\n1,2\n"
+    assert not caplog.records

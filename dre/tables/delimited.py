@@ -26,10 +26,10 @@ def as_text(file: Any) -> IO[str]:
     """In the encoding of the first block that is not ASCII, completed to whole characters."""
     stream = io.BufferedReader(file)
     blocks = iter(partial(stream.read, BLOCK_SIZE), b"")
-    sample = next((block for block in blocks if not block.isascii()), b"") + stream.readline(limits.MAX_ROW_BYTES)
+    sample = next((block for block in blocks if not block.isascii()), b"\n") + stream.readline(limits.MAX_ROW_BYTES)
     guess = UnicodeDammit(sample + bytes(len(sample) % 2), user_encodings=["utf-8", "windows-1252"])
     stream.seek(0)
-    text = io.TextIOWrapper(stream, guess.original_encoding or "utf-8", "replace", newline="")
+    text = io.TextIOWrapper(stream, guess.original_encoding, "replace", newline="")
     if text.read(1) != "\ufeff":
         text.seek(0)
     return text
