@@ -91,7 +91,7 @@ def own_server(port: int = 0, password: str | None = None) -> Iterator[Callable[
                 "PREFECT_SERVER_UI_ENABLED": str(bool(port)),
                 "PREFECT_SERVER_UI_API_URL": "/api",
                 "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(prefect_home() / "ui"),
-                "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "0.2",
+                "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",  # less is cut to 0: a busy loop
                 "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "0.5",
             }
             process = subprocess.Popen(
