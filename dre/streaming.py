@@ -8,6 +8,7 @@ from functools import partial
 from typing import TypeVar
 
 import numpy as np
+import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from dre.measures.copying import copy_queries, two_nearest
@@ -129,6 +130,7 @@ def _joined(arrays: Iterable[np.ndarray | None]) -> np.ndarray:
 def score_all_rows(comparison: Comparison, fitted: Aggregate, readers: Sequence[Partitions]) -> AllRows:
     """In this process, a thread to a partition."""
     threads = min(core_share(), MAX_THREADS)
+    pa.default_memory_pool().release_unused()
     with threadpool_limits(core_share() // threads, "blas"), ThreadPoolExecutor(threads) as pool:
         start = partial(pool.submit, partial(score_partition, comparison, fitted))
         return gather(comparison, every_partition(readers, start, lambda future: future.result(), threads + 1))

@@ -11,7 +11,7 @@ from prefect.runtime import flow_run
 
 from dre import stages
 from dre.errors import InputError
-from dre.models.portfolio import families
+from dre.models.portfolio import FAMILIES, families
 from dre.releases import Release
 from dre.reports.schema import FlowRun, Report
 from dre.settings import Settings
@@ -71,6 +71,8 @@ def measure(submit: Submitter, comparison: Later, fitted: Later, *sides: Table) 
     """The scores of all rows, where the sample does not hold them, and the scorecard."""
     test, all_rows = submit(reports.run_test, comparison, stage="test"), None
     if any(table.is_sampled for table in sides):
+        submit.peek(fitted, bool)
+        submit.forget(FAMILIES)
         all_rows = submit(models.gather, comparison, score_partitions(submit, comparison, fitted, sides))
     copying = submit(reports.check_copying, comparison, all_rows, stage="copying")
     return all_rows, submit(reports.measure, comparison, fitted, all_rows, test, copying)
@@ -83,4 +85,4 @@ def score_partitions(submit: Submitter, comparison: Later, fitted: Later, sides:
         name = f"{('real', 'other')[side]} rows {partition.places[0] + 1:,} to {partition.places[-1] + 1:,}"
         return submit(models.score_partition, comparison, fitted, side, partition, name, stage="score partitions")
 
-    return every_partition([table.partitions for table in sides], start, submit.take, 2 * submit.n_workers)
+    return every_partition([table.partitions for table in sides], start, submit.take, submit.n_workers * 3 // 2 + 1)

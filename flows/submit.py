@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import dask
@@ -61,9 +61,17 @@ class Submitter:
     def take(self, future: Any) -> Any:
         """Fetch a task's result, and let the cluster forget the task."""
         result = self.peek(future, lambda result: result)
-        self.held.remove(future.wrapped_future)
-        future.wrapped_future.release()
+        self._let_go(future.wrapped_future)
         return result
+
+    def forget(self, stages: Collection[str]) -> None:
+        """Free the results of these stages, once no task needs them."""
+        for future in [future for future in self.held if self.stages[future.key] in stages]:
+            self._let_go(future)
+
+    def _let_go(self, future: Future[Any]) -> None:
+        self.held.remove(future)
+        future.release()
 
     def peek(self, future: Any, look: Callable[[Any], Any]) -> Any:
         """Wait for a task and give `look(result)`, computed where the result is. Raises the first failure."""

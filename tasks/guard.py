@@ -6,6 +6,7 @@ from functools import wraps
 from pathlib import Path
 from typing import ParamSpec, TypeVar
 
+import pyarrow as pa
 from prefect import Task, task
 from prefect.cache_policies import NO_CACHE
 
@@ -30,6 +31,8 @@ def guarded(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
                 f"{function.__name__} stopped with {type(error).__name__} at {Path(place.filename).name} line "
                 f"{place.lineno}. Its text is withheld, since it may quote a cell: `dre evaluate` shows it."
             )
+        finally:
+            pa.default_memory_pool().release_unused()  # with the system's pool, all that the process has freed
         raise clean  # outside the handler, so that the original is not attached
 
     return call

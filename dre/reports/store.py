@@ -18,6 +18,7 @@ import pyarrow.parquet as parquet
 from pydantic import ValidationError
 
 from dre.errors import InputError, StoreError
+from dre.models.arrays import block_slices
 from dre.names import checked_name
 from dre.reports.history import history
 from dre.reports.html import index_page
@@ -30,6 +31,9 @@ Digests = Mapping[str, str]  # plain SHA-256 by role: real, synthetic and perhap
 
 HISTORY_LENGTH = 24
 _SECRET = "private/.secret"
+_ROWS = pa.schema(
+    {"side": pa.dictionary(pa.int8(), pa.string()), "row": pa.int64(), "ratio": pa.float64(), "weight": pa.float64()}
+)
 
 
 class Store:
@@ -166,19 +170,15 @@ class Store:
 
 
 def _rows_file(report: Report) -> bytes:
-    counts = report.provenance.real.rows, report.provenance.synthetic.rows
-    rows = pa.table(
-        {
-            "side": pa.DictionaryArray.from_arrays(
-                np.repeat(np.arange(2, dtype=np.int8), counts), ["real", "synthetic"]
-            ),
-            "row": np.concatenate([np.arange(count) for count in counts]),
-            "ratio": np.exp(report.log_ratios),
-            "weight": pa.concat_arrays([pa.nulls(counts[0], pa.float64()), pa.array(report.weights)]),
-        },
-        metadata={"report": report.to_json()},
-    )
-    parquet.write_table(rows, buffer := io.BytesIO())
+    schema, buffer = _ROWS.with_metadata({"report": report.to_json()}), io.BytesIO()
+    sides = np.split(report.log_ratios, [report.provenance.real.rows])
+    with parquet.ParquetWriter(buffer, schema) as writer:
+        for side, log_ratios in enumerate(sides):
+            for block in block_slices(len(log_ratios), 32):
+                rows = np.arange(block.start, block.stop)
+                names = pa.DictionaryArray.from_arrays(np.full(len(rows), side, np.int8), ["real", "synthetic"])
+                weights = report.weights[block] if side else pa.nulls(len(rows), pa.float64())
+                writer.write_batch(pa.record_batch([names, rows, np.exp(log_ratios[block]), weights], schema=schema))
     return buffer.getvalue()
 
 
