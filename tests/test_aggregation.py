@@ -58,4 +58,4 @@ def test_identical_rows_pair_up_and_never_form_larger_groups(rng):
     sample = encode(rng.integers(2, size=(500, 2)), rng.integers(2, size=(500, 2))).sample
     twins = find_twins(sample.rows, rng)
     assert (twins[twins] == np.arange(1_000)).all()
-    assert len(set(sample.folds[sample.rows.identities() == 0])) == 5
+    assert len(set(sample.folds[sample.rows.hashes() == sample.rows.hashes()[0]])) == 5
