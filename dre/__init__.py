@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from dre.version import __version__
 
 if TYPE_CHECKING:
+    from dre.ensemble import ImportanceWeightedEnsemble, ImportanceWeightedValidation
     from dre.errors import ConvergenceWarning, DreError, InputError
     from dre.estimator import DensityRatio
     from dre.evaluation import compare, evaluate, two_sample_test
@@ -17,6 +18,8 @@ __all__ = [
     "ConvergenceWarning",
     "DensityRatio",
     "DreError",
+    "ImportanceWeightedEnsemble",
+    "ImportanceWeightedValidation",
     "InputError",
     "Report",
     "Settings",
@@ -31,6 +34,7 @@ __all__ = [
 _HOMES = {
     **dict.fromkeys(["ConvergenceWarning", "DreError", "InputError"], "errors"),
     **dict.fromkeys(["compare", "evaluate", "two_sample_test"], "evaluation"),
+    **dict.fromkeys(["ImportanceWeightedEnsemble", "ImportanceWeightedValidation"], "ensemble"),
     "DensityRatio": "estimator",
     "Report": "reports.schema",
     "Settings": "settings",
