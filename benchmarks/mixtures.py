@@ -42,11 +42,13 @@ class Problem:
         return float(LOSSES[loss].bregman(self.true_ratios, ratios).mean())
 
 
-def draw_problem(dimensions: int, n_rows: int, seed: int) -> Problem:
-    """Four components, split between the sides."""
+def draw_problem(dimensions: int, n_rows: int, seed: int, draw: int = 0) -> Problem:
+    """Four components, split between the sides. The seed fixes the mixtures, and `draw` the rows taken from them."""
     rng = np.random.default_rng([dimensions, seed])
     real_components = int(rng.integers(1, 4))
     real, synthetic = (_mixture(count, dimensions, rng) for count in (real_components, 4 - real_components))
+    if draw:
+        rng = np.random.default_rng([dimensions, seed, draw])
     test_rows = synthetic.sample(20_000, rng)
     true_ratios = np.exp(real.log_density(test_rows) - synthetic.log_density(test_rows))
     return Problem(real.sample(n_rows, rng), synthetic.sample(n_rows, rng), test_rows, true_ratios)

@@ -1,0 +1,37 @@
+"""One run of an experiment: where its inputs and results lie, and computing the units that it lacks."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from benchmarks.paper.presets import Preset
+from benchmarks.paper.units import Unit
+from deployments import environment, server
+
+
+@dataclass(frozen=True)
+class Run:
+    preset: Preset
+    results: Path
+    figures: Path
+    folders: Mapping[str, Path] = field(default_factory=dict)  # by the name of the study
+    cluster: str | None = None
+
+    def complete(self, name: str, units: Iterable[Unit]) -> None:
+        """Uses a configured Prefect server, else an embedded one, and starts nothing if nothing is missing."""
+        missing = [unit for unit in dict.fromkeys(units) if not unit.path(self.results).exists()]
+        if not missing:
+            return
+        self.results.mkdir(parents=True, exist_ok=True)
+        environment.set_safe_defaults()
+        with ExitStack() as stack:
+            wait = server.check_server if server.is_configured() else stack.enter_context(server.own_server())
+
+            # Prefect reads its settings at import.
+            from benchmarks.paper.flow import run_flow
+            from flows.cluster import send_records
+
+            wait()
+            stack.callback(send_records)
+            run_flow(name, missing, self.results.resolve(), self.cluster)
