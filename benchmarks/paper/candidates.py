@@ -13,6 +13,8 @@ from dre.settings import Settings
 from dre.tables.encoded import encode_tables
 from dre.tables.sources import read_table
 
+CENTRES = 1_000  # the same for every loss, so that they compare
+
 
 @dataclass(frozen=True, repr=False)
 class LambdaPath:
@@ -33,7 +35,7 @@ class LambdaPath:
         (family,) = families(settings)
         sample, candidates = _fit_one_fold(family, sample) if single_split else (sample, fit_family(family, sample))
         assert candidates.predict
-        rows = encoded.encoder.transform(read_table(scored, "scored", settings), settings)
+        rows = encoded.encoder.transform(read_table(scored, "scored", settings).sample, settings)
         return cls(settings, sample, candidates, candidates.predict(rows).astype(np.float64))
 
     def weights(self, **changes: object) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.mixtures import draw_problem
-from benchmarks.paper.candidates import LambdaPath
+from benchmarks.paper.candidates import CENTRES, LambdaPath
 from benchmarks.paper.units import Unit
 from dre.models.family import LAMBDAS
 from dre.models.losses import LOSSES
@@ -29,7 +29,7 @@ class MixtureDraw(Unit):
         losses: list[LossName] = ["lr"] if is_network else list(LOSSES)
         records = []
         for loss in losses:
-            settings = Settings(models=(self.family,), loss=loss, seed=self.draw)
+            settings = Settings(models=(self.family,), loss=loss, centres=CENTRES, seed=self.draw)
             # Five networks for each lambda would take four times as long as all the kernel models together.
             path = LambdaPath.fit(problem.real, problem.synthetic, problem.test_rows, settings, single_split=is_network)
             weights = path.weights()

@@ -15,7 +15,7 @@ from benchmarks.paper.adaptation import images, networks, sensors, text
 from benchmarks.paper.adaptation.domains import Domain
 from benchmarks.paper.adaptation.methods import METHODS
 from benchmarks.paper.adaptation.training import Adaptation, outputs, train
-from benchmarks.paper.candidates import LambdaPath
+from benchmarks.paper.candidates import CENTRES, LambdaPath
 from benchmarks.paper.presets import Kind
 from benchmarks.paper.units import Unit
 from dre.models.arrays import Array, Floats
@@ -103,7 +103,7 @@ class Ratios(Unit):
         )
         ratios: dict[str, Floats] = {}
         for loss in LOSSES:
-            settings = Settings(models=("kernel",), loss=loss, seed=self.scenario.seed)
+            settings = Settings(models=("kernel",), loss=loss, centres=CENTRES, seed=self.scenario.seed)
             path = LambdaPath.fit(real, synthetic, scored, settings)
             ratios |= {f"{rule} {loss}": path.ratios(path.weights(combine=rule)) for rule in RATIO_RULES}
         return pd.DataFrame(ratios)
