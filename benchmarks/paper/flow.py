@@ -21,7 +21,7 @@ def run_flow(name: str, units: list[Unit], results: Path, cluster: str | None) -
     # The units stay out of the parameters, which the server stores and limits in size.
     @flow(name=f"paper-{name}", task_runner=task_runner())
     def experiment(results: Path, cluster: str | None) -> None:
-        submit = Submitter()
+        submit = Submitter(on_progress=lambda done, total: None)
         futures: list[Any] = [
             submit(compute_unit, unit, results, on_gpu=submit.has_gpu and unit.runs_on_gpu) for unit in units
         ]
