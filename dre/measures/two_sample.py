@@ -18,7 +18,7 @@ from dre.models.trees import quick_booster, tree_matrix
 from dre.settings import Settings
 
 CENTRES = 128
-STRENGTHS = np.array([4, 16, 64, 256, 1024])  # lambda times the rows
+STRENGTHS = np.array([1, 4, 16, 64, 256])  # lambda times the rows
 BANDWIDTHS: Bandwidths = {"standard": (1, 0.5, 0.25), "ranks": (1,)}
 KERNEL_WEIGHT = 3  # against 1 for the screen of moments
 MAX_PAIR_COLUMNS = 50
