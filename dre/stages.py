@@ -115,7 +115,7 @@ def report(
         sampling=_sampling(max(record.rows for record in inputs.values()), settings),
         settings=settings.model_dump(mode="json"),
         seed=settings.seed,
-        aggregate_loss=next(name for name, loss in LOSSES.items() if type(loss) is type(fitted.loss)),
+        aggregate_loss=next(name for name, loss in LOSSES.items() if isinstance(fitted.loss, type(loss))),
         clipped_share=fitted.clipped_share,
         versions={
             "dre": code_version(),

@@ -59,3 +59,12 @@ def test_identical_rows_pair_up_and_never_form_larger_groups(rng):
     twins = find_twins(sample.rows, rng)
     assert (twins[twins] == np.arange(1_000)).all()
     assert len(set(sample.folds[sample.rows.hashes() == sample.rows.hashes()[0]])) == 5
+
+
+def test_sq_scores_that_overshoot_their_label_do_not_shrink_the_aggregate(rng):
+    """A score that is right once clipped to [-1, 1] has weight 1, where plain least squares gives about a half."""
+    scores = rng.normal(size=(ROWS, 1)) * 1.2
+    labels, weights = np.where(rng.uniform(-1, 1, ROWS) < scores[:, 0], 1.0, -1.0), np.full(ROWS, 1 / ROWS)
+    found = Combiner(LOSSES["sq"].for_held_out_rows(), scores, labels, Settings()).fit(weights)
+    assert found == pytest.approx([1], abs=0.04)
+    assert Combiner(LOSSES["sq"], scores, labels, Settings()).fit(weights) < 0.6

@@ -48,7 +48,7 @@ class Combiner:
     def _minimise(self, weights: Floats, alpha: Floats) -> Floats:
         """Newton steps alpha = G^-1 r, with G = mean(h f f') and r = mean(f (h f0 - l')) at the current f0.
 
-        One step is exact for the quadratic losses. The price on each unit of weight keeps noise out of the
+        One step is exact for a quadratic loss. The price on each unit of weight keeps noise out of the
         aggregate and keeps it finite where the sides do not overlap; it vanishes as the rows grow.
         """
         free = not self.settings.nonnegative

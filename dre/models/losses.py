@@ -35,6 +35,10 @@ class Loss(ABC):
     def bregman_generator(self, ratios: Array) -> tuple[Array, Array]:
         """F and F'."""
 
+    def for_held_out_rows(self) -> "Loss":
+        """The loss by which models are chosen and combined. It has this one's minimiser and link."""
+        return self
+
     def log_ratio(self, offsets: Array) -> Array:
         """log g(f) for f = neutral_score + offsets, clipped to the link's range."""
         xp = namespace(offsets)
@@ -151,6 +155,23 @@ class Squared(Loss):
 
     def bregman_generator(self, ratios: Array) -> tuple[Array, Array]:
         return 4 / (1 + ratios), -4 / (1 + ratios) ** 2
+
+    def for_held_out_rows(self) -> Loss:
+        return SquaredHinge()
+
+
+class SquaredHinge(Squared):
+    """l = max(0, 1 - yf)^2. A score that overshoots its label is clipped before use, so it costs nothing."""
+
+    is_quadratic = False
+
+    def value(self, labels: Array, scores: Array) -> Array:
+        return namespace(scores).clip(1 - labels * scores, 0.0, None) ** 2
+
+    def derivatives(self, labels: Array, scores: Array) -> tuple[Array, Array]:
+        slope, curvature = super().derivatives(labels, scores)
+        is_short = labels * scores < 1
+        return slope * is_short, curvature * is_short
 
 
 LOGISTIC = Logistic()

@@ -70,7 +70,7 @@ class Aggregate:
 
 def aggregate(sample: Sample, candidates: Sequence[Candidates], settings: Settings) -> Aggregate:
     """The paper's model is aggregated under its own loss, and any other portfolio on the log-ratio scale."""
-    loss = LOSSES[settings.loss] if settings.models == ("kernel",) else LOGISTIC
+    loss = LOSSES[settings.loss].for_held_out_rows() if settings.models == ("kernel",) else LOGISTIC
     infos = [info for family in candidates for info in family.models]
     usable = _converged(infos)
 
@@ -106,7 +106,7 @@ def aggregate(sample: Sample, candidates: Sequence[Candidates], settings: Settin
 
 def _on_scale(target: Loss, source: Loss, offsets: Floats) -> Floats:
     """Another loss's scores enter as the first-order term of their log-ratio, which needs no clipping."""
-    return offsets if type(source) is type(target) else source.log_ratio_slope * offsets
+    return offsets if isinstance(target, type(source)) else source.log_ratio_slope * offsets
 
 
 def _converged(infos: Sequence[ModelInfo]) -> np.ndarray:
