@@ -187,3 +187,13 @@ def test_a_bar_holds_exactly_the_rows_that_its_label_says(rng):
     for bar in column(dre.evaluate(table, table, models="trees"), "x").histogram[1:-1]:
         low, high = map(float, bar.label.split(" to under "))
         assert bar.real_share == pytest.approx(table["x"].between(low, high, "left").mean(), abs=1e-5)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_day_count_beyond_any_calendar_is_spelled_as_a_number(pair):
+    real, fresh = pair
+    days = (fresh["interviewed"] - pd.Timestamp("1899-12-30")).dt.days.mask(fresh["age"] > 60, 10**12)
+    report = dre.evaluate(real, fresh.assign(interviewed=days), types={"interviewed": "categorical"})
+    assert report.verdict.status == "fail"
+    assert "e+16" in report.to_json()
+    assert "NaT" not in report.to_json()

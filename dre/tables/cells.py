@@ -78,8 +78,9 @@ class Cells:
         if self.meaning == "boolean":
             return pa.array(np.where(numbers == 1, "true", "false"))
         if self.meaning == "date":
-            moments = (numbers * 1000).round().astype(np.int64).astype("datetime64[ms]")
-            return pa.array(np.datetime_as_string(moments, unit="auto"))
+            fits = np.abs(numbers) < 1e15  # as milliseconds in 64 bits
+            moments = (np.where(fits, numbers, 0) * 1000).round().astype(np.int64).astype("datetime64[ms]")
+            return pc.if_else(fits, np.datetime_as_string(moments, unit="auto"), pa.array(numbers).cast(pa.string()))
         whole = (numbers == numbers.round()) & (np.abs(numbers) < 2**63)
         integers = pa.array(np.where(whole, numbers, 0).astype(np.int64)).cast(pa.string())
         with np.errstate(over="ignore"):
