@@ -77,7 +77,7 @@ def test_the_flow_computes_only_what_is_missing_and_the_command_fills_the_page(w
     done = MixtureDraw("kernel", 3, 60, 0, 0)
     done.save(results)
     written = done.path(results).stat().st_mtime_ns
-    parts = ["rate", "table1", "figure2", "printed"]
+    parts = ["table1", "rate", "figure2", "printed"]  # the first two each need a flow
     page.write_text("".join(f"<!-- {part} -->\n<!-- /{part} -->\n" for part in parts))
     script = (
         "from benchmarks.paper.presets import *; from benchmarks.paper.__main__ import main; "
@@ -89,10 +89,9 @@ def test_the_flow_computes_only_what_is_missing_and_the_command_fills_the_page(w
     assert command.returncode == 0, command.stderr
     assert done.path(results).stat().st_mtime_ns == written
     assert len(list(results.glob("*.parquet"))) == 4
-    assert "3 of 3 units done" in command.stderr
-    assert workspace.query("select state_type from flow_run where parameters like ?", f"%{results}%") == [
-        ("COMPLETED",)
-    ]
+    assert "1 of 1 units done" in command.stderr
+    states = workspace.query("select state_type from flow_run where parameters like ?", f"%{results}%")
+    assert states == [("COMPLETED",)] * 2
     selected = done.load(results).query("loss == 'kulsif' and rule == 'select'")["error"].item()
     assert f"| 0 | {selected:.3f}" in page.read_text()
     assert sorted(path.name for path in page.with_suffix("").iterdir()) == ["figure2.png", "rate.png"]

@@ -49,15 +49,16 @@ def main(arguments: Sequence[str] | None = None) -> None:
             sections |= {name: partial(study_tables, name=name) for name in given}
         else:
             parser.error(f"{part} needs {' or '.join(f'--{name} FOLDER' for name in ON_DOMAINS[part])}")
-    for name, section in sections.items():
-        try:
-            with redirect_stdout(io.StringIO()) as table:
-                section(run)
-        except DreError as error:
-            parser.exit(2, f"{error}\n")
-        print(f"### {name}\n\n{table.getvalue()}", flush=True)
-        if options.page:
-            write_table(options.page, name, table.getvalue())
+    with run.services:
+        for name, section in sections.items():
+            try:
+                with redirect_stdout(io.StringIO()) as table:
+                    section(run)
+            except DreError as error:
+                parser.exit(2, f"{error}\n")
+            print(f"### {name}\n\n{table.getvalue()}", flush=True)
+            if options.page:
+                write_table(options.page, name, table.getvalue())
 
 
 if __name__ == "__main__":

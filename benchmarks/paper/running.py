@@ -17,6 +17,7 @@ class Run:
     figures: Path
     folders: Mapping[str, Path] = field(default_factory=dict)  # by the name of the study
     cluster: str | None = None
+    services: ExitStack = field(default_factory=ExitStack)  # holds the embedded server from one flow to the next
 
     def complete(self, name: str, units: Iterable[Unit]) -> None:
         """Uses a configured Prefect server, else an embedded one, and starts nothing if nothing is missing."""
@@ -25,13 +26,12 @@ class Run:
             return
         self.results.mkdir(parents=True, exist_ok=True)
         environment.set_safe_defaults()
-        with ExitStack() as stack:
-            wait = server.check_server if server.is_configured() else stack.enter_context(server.own_server())
+        wait = server.check_server if server.is_configured() else self.services.enter_context(server.own_server())
 
-            # Prefect reads its settings at import.
-            from benchmarks.paper.flow import run_flow
-            from flows.cluster import send_records
+        # Prefect reads its settings at import.
+        from benchmarks.paper.flow import run_flow
+        from flows.cluster import send_records
 
-            wait()
-            stack.callback(send_records)
-            run_flow(name, missing, self.results.resolve(), self.cluster)
+        wait()
+        self.services.callback(send_records)
+        run_flow(name, missing, self.results.resolve(), self.cluster)
