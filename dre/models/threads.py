@@ -17,5 +17,6 @@ def core_share() -> int:
 
 
 def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    with ThreadPoolExecutor(core_share()) as pool:
+    """With several cores, one thread more keeps them all busy when the items do not divide among them."""
+    with ThreadPoolExecutor(core_share() + (core_share() > 1)) as pool:
         return list(pool.map(function, items))

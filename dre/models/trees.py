@@ -20,6 +20,8 @@ BINNING_CELLS = 6_000_000
 WIDE_COLUMNS = 100
 MIN_ROUNDS = 32
 MIN_GAIN = 3e-4  # nats that a stretch of rounds must take off the held-out risk
+MIN_PACE = 1e-3  # what a round must take off it, as a share of what is found, or of the risk left if that is less
+AMPLE_GAIN = 2e-4  # nats a round that are always enough
 
 
 @dataclass(frozen=True)
@@ -31,9 +33,9 @@ class Shape:
 
 SHAPES = (
     # Relations among several columns.
-    Shape("deep", 300, {"num_leaves": 31, "learning_rate": 0.2, "max_bin": 255}),
+    Shape("deep", 300, {"num_leaves": 31, "learning_rate": 0.25, "max_bin": 255}),
     # Detail within one or two columns: spikes, rounding and gaps.
-    Shape("fine", 400, {"num_leaves": 4, "learning_rate": 0.5, "max_bin": 2047}),
+    Shape("fine", 400, {"num_leaves": 10, "learning_rate": 0.35, "max_bin": 2047}),
 )
 QUICK = Shape("quick", 100, {"num_leaves": 12, "learning_rate": 0.2, "max_bin": 511})
 
@@ -71,7 +73,7 @@ class Trees(Family[Sample, Shape, TreeFit]):
             thread_map(partial(advance, first, last), folds)
             path.append(scores.astype(np.float32))
             risks.append(weights @ LOGISTIC.value(labels, scores))
-            if last >= variant.max_rounds or (last >= MIN_ROUNDS and risks[-1] > risks[-2] - MIN_GAIN):
+            if last >= variant.max_rounds or (last >= MIN_ROUNDS and _has_stalled(risks[-2], risks[-1], last - first)):
                 break
         boosters = [_without_data(booster) for booster in boosters]
         return TreeFit(variant, STOPS[: len(path) + 1], boosters, np.column_stack(path))
@@ -89,6 +91,11 @@ class Trees(Family[Sample, Shape, TreeFit]):
         )
         ensembles = [(fit.stops, fit.boosters) for fit in fits]
         return Candidates(infos, LOGISTIC, np.hstack([fit.held_out for fit in fits]), partial(_predict, ensembles))
+
+
+def _has_stalled(before: float, after: float, rounds: int) -> bool:
+    pace = min(MIN_PACE * min(np.log(2) - after, after), AMPLE_GAIN)
+    return before - after < max(MIN_GAIN, rounds * pace)
 
 
 def tree_matrix(rows: Rows, members: Ints | None = None) -> Floats:
