@@ -16,18 +16,22 @@ EVALUATE = DRE, "evaluate", *TABLES, "--out", "out"
 def adult(options: Namespace) -> None:
     tables = [(options.data / "adult" / name).resolve() for name in ("real.csv.gz", "releases/gretel.csv.gz")]
     header("Adult against gretel", "Seconds", "GB", "Over `dre evaluate`", "Score", "Largest stages")
+    peer = options.peers, "-P", PEERS_SCRIPT.resolve(), "mostlyai"
     with scratch() as folder:
-        direct = measure(DRE, "evaluate", *tables, "--out", "out", folder=folder)
+        rounds = [
+            [
+                measure(DRE, "evaluate", *tables, "--out", "out", folder=folder),
+                measure(*peer, folder, *tables, folder=folder),
+            ]
+            for _ in range(3)
+        ]
+        direct, theirs = np.median(rounds, axis=0)
         row("`dre evaluate`", *direct, 1, *score_and_stages(folder))
+        row("mostlyai-qa", *theirs, theirs[0] / direct[0], "", "")
         measure(DRE, "demo", folder=folder)  # builds Prefect's database
-        commands = {
-            "`dre run`, starting its own server and cluster": (DRE, "run", *tables),
-            "`dre run` again, unchanged": (DRE, "run", *tables),
-            "mostlyai-qa": (options.peers, "-P", PEERS_SCRIPT.resolve(), "mostlyai", folder, *tables),
-        }
-        for name, command in commands.items():
-            cost = measure(*command, folder=folder)
-            row(name, *cost, cost.seconds / direct.seconds, "", "")
+        for name in ("`dre run`, starting its own server and cluster", "`dre run` again, unchanged"):
+            cost = measure(DRE, "run", *tables, folder=folder)
+            row(name, *cost, cost.seconds / direct[0], "", "")
 
 
 def small(options: Namespace) -> None:

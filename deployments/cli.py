@@ -113,6 +113,7 @@ def evaluate(
     if weights_out and weights_out.exists():
         raise InputError(f"--weights-out would overwrite {weights_out}. Remove it, or give another name.")
     with terminal.progress() as progress:
+        _import_lightgbm_alone()
         from dre import evaluation
 
         report = evaluation.evaluate(real, synthetic, holdout=holdout, settings=settings, progress=progress)
@@ -166,6 +167,7 @@ def compare(
     settings = load_config(config_file).settings_for(None, flags, metadata)
     are_distinct = len(set(map(name_after, synthetic))) == len(synthetic)
     with terminal.progress() as progress:
+        _import_lightgbm_alone()
         from dre import evaluation
         from dre.tables.sources import file_digest
 
@@ -257,6 +259,15 @@ def _finish(report: "Report", location: str | None, as_json: bool, check: bool) 
 
 def _print_json(records: "Sequence[BaseModel]") -> None:
     print(json.dumps([record.model_dump(mode="json") for record in records], indent=1))
+
+
+def _import_lightgbm_alone() -> None:
+    """It would import scikit-learn, for wrappers that no command uses: a third of a small evaluation's time."""
+    if "sklearn" not in sys.modules:
+        sys.modules["sklearn"] = None  # type: ignore[assignment]
+        import lightgbm  # noqa: F401
+
+        del sys.modules["sklearn"]
 
 
 def main() -> None:

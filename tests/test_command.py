@@ -29,6 +29,12 @@ def test_evaluate_imports_no_orchestrator(workspace):
     assert not imported & {"prefect", "distributed", "torch"}
 
 
+def test_evaluate_still_finds_scikit_learn_for_a_target(workspace):
+    tables = workspace.table("a.csv", 1), workspace.table("b.csv", 2)
+    run = workspace.run("evaluate", *tables, "--target", "income", "--json")
+    assert json.loads(run.stdout)["analysis"]["target"] == "income"
+
+
 def test_evaluate_prints_only_json_and_checks_the_verdict(workspace):
     real, release = workspace.table("a.csv", 1), workspace.table("b.csv", 2, make=simulate.flawed_release)
     (workspace.folder / "dre.toml").write_text("[settings]\nseed = 7\nfolds = 3\n")

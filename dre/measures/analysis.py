@@ -3,7 +3,6 @@
 import lightgbm
 import numpy as np
 from scipy.special import expit
-from sklearn.metrics import r2_score, roc_auc_score
 
 from dre.disclosure import MIN_COUNT
 from dre.measures.record import Z_95, Record
@@ -83,6 +82,8 @@ def analysis(encoded: Encoded, sample: Sample, repair_weights: Floats, target: s
             matrix[trains], outcome[trains], weight=weights[trains], categorical_feature=categorical
         )
         predicted = lightgbm.train(parameters, data, 100).predict(matrix[parts[1]], num_threads=1)
+        from sklearn.metrics import r2_score, roc_auc_score  # slow to import, and needed nowhere else
+
         return (roc_auc_score if level else r2_score)(outcome[parts[1]], predicted, sample_weight=plain[parts[1]])
 
     return Analysis(

@@ -16,13 +16,14 @@ from dre.measures.record import Record
 from dre.models.arrays import Floats, generator
 from dre.models.losses import LOGISTIC
 from dre.models.rows import Pooled, Sample
+from dre.models.threads import core_share
 from dre.models.trees import quick_booster, tree_matrix
 from dre.settings import Kind, Settings
 from dre.tables.columns import Role
 from dre.tables.encoded import Encoded
 
 TRAINING_ROWS = 30_000
-EXPLAINED_ROWS = 5_000
+EXPLAINED_ROWS = 3_000
 GIVEAWAY_SHARE = 0.5  # of the whole divergence, shown by one column alone
 GIVEAWAY_FLOOR = 0.05  # bits
 
@@ -99,7 +100,7 @@ def _held_out_by_quick_trees(sample: Sample, settings: Settings, rows: int) -> t
 
 def _shapley_parts(encoded: Encoded, sample: Sample, settings: Settings) -> dict[str, float]:
     booster, unseen = _held_out_by_quick_trees(sample, settings, EXPLAINED_ROWS)
-    values = np.asarray(booster.predict(tree_matrix(unseen.rows), pred_contrib=True, num_threads=1))
+    values = np.asarray(booster.predict(tree_matrix(unseen.rows), pred_contrib=True, num_threads=core_share()))
     # Noise that the trees fitted gains nothing here, and costs what it adds to the variance; half the
     # log-ratio keeps that cost from hiding a small true gain.
     log_ratios = values.sum(axis=1) / 2

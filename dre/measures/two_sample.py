@@ -21,6 +21,7 @@ CENTRES = 128
 STRENGTHS = np.array([1, 4, 16, 64, 256])  # lambda times the rows
 BANDWIDTHS: Bandwidths = {"standard": (1, 0.5, 0.25), "ranks": (1,)}
 KERNEL_WEIGHT = 3  # against 1 for the screen of moments
+MAX_ORDERS = 10
 MAX_PAIR_COLUMNS = 50
 PAIR_BUDGET = 2e7  # rows times pair features
 MOMENT_TEMPER = 0.4  # below 1/2, so that exp(temper z^2) has a finite mean under the null
@@ -68,11 +69,16 @@ def two_sample_test(pooled: Pooled, settings: Settings) -> TwoSampleTest:
 
 
 def _labelings(pooled: Pooled, permutations: int, rng: np.random.Generator) -> Floats:
-    """(1 + permutations, n): the true labels, then shuffled ones; centred, with variance 1."""
+    """(1 + permutations, n): the true labels, then shuffled ones; centred, with variance 1.
+
+    A few shuffles are each put in a few orders, which is far quicker than shuffling every time. Under the null
+    no place in that grid differs from another, so the test stays exact.
+    """
     labels = ((pooled.labels - pooled.labels.mean()) / pooled.labels.std()).astype(np.float32)
-    shuffled = np.tile(labels, (1 + permutations, 1))
-    rng.permuted(shuffled[1:], axis=1, out=shuffled[1:])
-    return shuffled
+    n_orders = next(count for count in range(MAX_ORDERS, 0, -1) if (1 + permutations) % count == 0)
+    shuffles = np.stack([labels, *(rng.permutation(labels) for _ in range((1 + permutations) // n_orders - 1))])
+    orders = np.stack([np.arange(len(labels)), *(rng.permutation(len(labels)) for _ in range(n_orders - 1))])
+    return shuffles.take(orders, axis=1).reshape(-1, len(labels))
 
 
 def _p_values(statistics: Floats) -> Floats:

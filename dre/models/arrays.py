@@ -13,7 +13,7 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
 
-CACHE_BYTES = 16 * 2**20  # larger blocks fall out of the processor's cache and run slower
+CACHE_BYTES = 4 * 2**20  # larger blocks fall out of the processor's cache and run slower
 
 
 def namespace(array: Array) -> ModuleType:
@@ -32,7 +32,8 @@ def to_numpy(array: Array) -> Floats:
 
 def block_bytes(model: Array, budget: int) -> int:
     """How large a block of work on this array's device may be. A step needs a few of them at once."""
-    return min(budget // 3, CACHE_BYTES) if str(model.device) == "cpu" else budget // 3
+    fast = max(CACHE_BYTES, 2 * model.nbytes)  # a product that adds to `model` must outweigh the adding
+    return min(budget // 3, fast) if str(model.device) == "cpu" else budget // 3
 
 
 def block_slices(n_rows: int, row_bytes: int, budget: int = CACHE_BYTES) -> Iterator[slice]:

@@ -91,7 +91,7 @@ class Kernels(Kernel):
 
     def bases(self, shuffled: Rows, n_rows: int) -> list[Basis]:
         # Kernels lead on small and smooth tables. On large ones trees do, and more centres only cost time.
-        automatic = min(max(n_rows // 8, 200), max(CENTRE_BUDGET // n_rows, 200), 500)
+        automatic = min(max(n_rows // 8, 200), max(CENTRE_BUDGET // n_rows, 128), 500)
         return several_bandwidths(shuffled, self.settings.centres or automatic, BANDWIDTHS) + polynomials(shuffled)
 
 
