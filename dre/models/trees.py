@@ -22,6 +22,7 @@ MIN_ROUNDS = 32
 MIN_GAIN = 3e-4  # nats that a stretch of rounds must take off the held-out risk
 MIN_PACE = 1e-3  # what a round must take off it, as a share of what is found, or of the risk left if that is less
 AMPLE_GAIN = 2e-4  # nats a round that are always enough
+FULL_PACE_ROWS = 75_000  # on fewer, rounds are cheap and need to add less
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,9 @@ class Trees(Family[Sample, Shape, TreeFit]):
             thread_map(partial(advance, first, last), folds)
             path.append(scores.astype(np.float32))
             risks.append(weights @ LOGISTIC.value(labels, scores))
-            if last >= variant.max_rounds or (last >= MIN_ROUNDS and _has_stalled(risks[-2], risks[-1], last - first)):
+            if last >= variant.max_rounds or (
+                last >= MIN_ROUNDS and _has_stalled(risks[-2], risks[-1], last - first, len(sample))
+            ):
                 break
         boosters = [_without_data(booster) for booster in boosters]
         return TreeFit(variant, STOPS[: len(path) + 1], boosters, np.column_stack(path))
@@ -93,8 +96,8 @@ class Trees(Family[Sample, Shape, TreeFit]):
         return Candidates(infos, LOGISTIC, np.hstack([fit.held_out for fit in fits]), partial(_predict, ensembles))
 
 
-def _has_stalled(before: float, after: float, rounds: int) -> bool:
-    pace = min(MIN_PACE * min(np.log(2) - after, after), AMPLE_GAIN)
+def _has_stalled(before: float, after: float, rounds: int, n_rows: int) -> bool:
+    pace = min(MIN_PACE * min(np.log(2) - after, after), AMPLE_GAIN) * min(1, n_rows / FULL_PACE_ROWS)
     return before - after < max(MIN_GAIN, rounds * pace)
 
 
