@@ -9,9 +9,11 @@ from scipy.optimize import minimize
 from scipy.spatial.distance import cdist, pdist
 
 from dre.models import devices
+from dre.models.bases import ColumnPairs, polynomials
 from dre.models.kernel import Kernel
 from dre.models.losses import LOSSES
 from dre.models.portfolio import fit_family
+from dre.models.solvers import QuadraticProblem
 from dre.settings import Settings
 from tests.helpers import encode
 
@@ -93,3 +95,15 @@ def test_running_out_of_memory_shrinks_the_budget():
         return budget
 
     assert devices.shrinking(work, 2**26) == 2**22
+
+
+def test_a_basis_wider_than_the_table_is_solved_in_the_span_of_its_rows():
+    sample = gaussians(12, (20, 25))
+    small, whole = polynomials(sample.rows)[1], ColumnPairs("", "standard", sample.rows.points("standard").mean(axis=0))
+    points = sample.rows.points("standard")
+    fitted = [
+        basis.features(points) @ QuadraticProblem.build(basis, LOSSES["sq"], sample, 2**20).solve(0.01, 1).coefficients
+        for basis in (small, whole)
+    ]
+    assert (small.size, whole.size) == (45, 67)
+    np.testing.assert_allclose(*fitted, atol=1e-9)

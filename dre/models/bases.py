@@ -112,6 +112,24 @@ class ColumnPairs(Basis):
         return xp.concat([xp.ones_like(centred[:, :1]) / self.size**0.5, *products], axis=1)
 
 
+@dataclass(frozen=True, repr=False)
+class Spanned(Basis):
+    """Another basis, in the directions (the anchor) that a few rows span. A ridge fit to them uses no others."""
+
+    whole: Basis
+
+    @classmethod
+    def by(cls, rows: Rows, whole: Basis) -> "Spanned":
+        return cls(whole.name, whole.view, np.linalg.qr(whole.features(rows.points(whole.view)).T)[0], whole)
+
+    @property
+    def size(self) -> int:
+        return self.anchor.shape[1]
+
+    def features(self, points: Array) -> Array:
+        return like(self.whole.features(points), self.anchor) @ self.anchor
+
+
 def median_distance(points: Floats) -> float:
     """The median distance between points that differ; 1 if none do."""
     points = points[:MEDIAN_POINTS]
@@ -138,4 +156,4 @@ def polynomials(shuffled: Rows) -> list[Basis]:
         bases.append(SingleColumns("single columns", "standard", means, n_numbers))
     if 1 < n_numbers <= MAX_PAIRED_COLUMNS:
         bases.append(ColumnPairs("column pairs", "standard", means[:n_numbers]))
-    return bases
+    return [Spanned.by(shuffled, basis) if len(shuffled) < basis.size else basis for basis in bases]
