@@ -57,26 +57,32 @@ def overhead(options: Namespace) -> None:
 
 def workers(options: Namespace) -> None:
     """The cluster and the server already run, as they would in use. Traffic is all that crosses the loopback."""
-    header("Single-threaded workers", "Seconds", "Times as fast", "Seconds in partitions", "Traffic, GB", "Score")
+    header("Rows a side", "Workers", "Seconds", "Times as fast", "Seconds in partitions", "Traffic, GB", "Score")
     with scratch() as folder, patch.dict(os.environ):
         environment.set_safe_defaults()
-        write_tables(folder, round(1_000_000 * options.scale), 30)
-        alone = 0.0
         with _running_server(folder):
-            for count in (1, 2):
-                address, threads = f"tcp://127.0.0.1:{_free_port()}", {"OMP_NUM_THREADS": str(count)}
-                quiet = "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
-                with (
-                    running(DRE.with_name("dask"), "scheduler", "--host", address, *quiet, folder=folder),
-                    running(DRE, "worker", address, "--processes", count, folder=folder, variables=threads),
-                ):
-                    measure(sys.executable, "-c", _WAIT.format(address, count), folder=folder)
-                    sent = _loopback_bytes()
-                    cost = measure(DRE, "run", *TABLES, "--cluster", address, "--release", count, folder=folder)
-                    sent = _loopback_bytes() - sent
-                alone, timings = alone or cost.seconds, newest_report(folder)["provenance"]["timings"]
-                work = timings.get("score partitions", 0.0)
-                row(count, cost.seconds, alone / cost.seconds, work, sent / 1e9, score_and_stages(folder)[0])
+            for n_rows in (round(1_000_000 * options.scale), round(5_000_000 * options.scale)):
+                write_tables(folder, n_rows, 30)
+                alone = 0.0
+                for count in (1, 2):
+                    seconds, sent = _run_on_workers(count, folder)
+                    alone, timings = alone or seconds, newest_report(folder)["provenance"]["timings"]
+                    work, score = timings.get("score partitions", 0.0), score_and_stages(folder)[0]
+                    row(f"{n_rows:,}", count, seconds, alone / seconds, work, sent / 1e9, score)
+
+
+def _run_on_workers(count: int, folder: Path) -> tuple[float, int]:
+    """Seconds, and bytes sent."""
+    address, threads = f"tcp://127.0.0.1:{_free_port()}", {"OMP_NUM_THREADS": str(count)}
+    quiet = "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
+    with (
+        running(DRE.with_name("dask"), "scheduler", "--host", address, *quiet, folder=folder),
+        running(DRE, "worker", address, "--processes", count, folder=folder, variables=threads),
+    ):
+        measure(sys.executable, "-c", _WAIT.format(address, count), folder=folder)
+        before = _loopback_bytes()
+        cost = measure(DRE, "run", *TABLES, "--cluster", address, "--release", count, folder=folder)
+        return cost.seconds, _loopback_bytes() - before
 
 
 _WAIT = "from distributed import Client; Client({!r}, timeout=60).wait_for_workers({}, 60)"
