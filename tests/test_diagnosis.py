@@ -77,3 +77,11 @@ def test_candidates_are_ranked_with_ties_and_copying(real, fresh, flawed):
     assert [each.rank for each in standings] == [1, 1, 3]
     assert (by_name["good"].tied, by_name["bad"].tied) == (True, False)
     assert (by_name["copy"].copying_flagged, by_name["good"].copying_flagged) == (True, False)
+
+
+def test_the_score_without_a_giveaway_still_shows_a_small_fault(real, fresh):
+    release = fresh[fresh["region"] != "islands"].assign(hours=lambda rows: rows["hours"] + 0.25)
+    lost = (real["region"] == "islands").mean()
+    giveaway = dre.evaluate(real, release).giveaway
+    assert giveaway.columns == ["hours"]
+    assert giveaway.score_without.score == pytest.approx(1 - lost / 2, abs=0.01)

@@ -13,11 +13,12 @@ import numpy as np
 from dre.measures.distributions import Bar, bars, noise_level, side_shares
 from dre.measures.divergences import Utility, divergence_terms, score
 from dre.measures.record import Record
+from dre.models.aggregation import held_out_risks
 from dre.models.arrays import Floats, generator
 from dre.models.losses import LOGISTIC
 from dre.models.rows import Pooled, Sample
 from dre.models.threads import core_share
-from dre.models.trees import quick_booster, tree_matrix
+from dre.models.trees import STOPS, quick_booster, staged_scores, tree_matrix
 from dre.settings import Kind, Settings
 from dre.tables.columns import Role
 from dre.tables.encoded import Encoded
@@ -134,5 +135,7 @@ def giveaway(
         return Giveaway(columns=names, score_without=None)
     rest = replace(sample, rows=encoded.rows_without(set(names)))
     booster, unseen = _held_out_by_quick_trees(rest, settings, TRAINING_ROWS)
-    log_ratios = np.asarray(booster.predict(tree_matrix(unseen.rows), raw_score=True, num_threads=1))
-    return Giveaway(columns=names, score_without=score(unseen, log_ratios))
+    # Later rounds may fit only noise, and cost more than a small fault gains.
+    path = staged_scores(booster, tree_matrix(unseen.rows), STOPS)
+    best = held_out_risks(LOGISTIC, path, unseen.labels, unseen.balanced_weights()).argmin()
+    return Giveaway(columns=names, score_without=score(unseen, path[:, best]))

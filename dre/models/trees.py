@@ -173,6 +173,11 @@ def _stretch(booster: lightgbm.Booster, matrix: Floats, first: int, last: int) -
     return np.asarray(booster.predict(matrix, first, last - first, raw_score=True, num_threads=1))
 
 
+def staged_scores(booster: lightgbm.Booster, matrix: Floats, stops: Sequence[int]) -> Floats:
+    """The log-ratio at each stop after the first, which is 0."""
+    return np.column_stack([_stretch(booster, matrix, *stretch) for stretch in pairwise(stops)]).cumsum(axis=1)
+
+
 def _predict(
     ensembles: list[tuple[tuple[int, ...], list[lightgbm.Booster]]],
     rows: Rows,
@@ -180,14 +185,13 @@ def _predict(
     fold: int | None = None,
 ) -> Floats:
     matrix, columns, first = tree_matrix(rows), [], 0
-
-    def path(stops: Sequence[int], booster: lightgbm.Booster) -> Floats:
-        return np.column_stack([_stretch(booster, matrix, *stretch) for stretch in pairwise(stops)]).cumsum(axis=1)
-
     for stops, boosters in ensembles:
         wanted = [stop for index, stop in enumerate(stops[1:], first) if used is None or index in used]
         first += len(stops) - 1
         if wanted:
-            paths = thread_map(partial(path, [0, *wanted]), boosters if fold is None else [boosters[fold]])
+            paths = thread_map(
+                partial(staged_scores, matrix=matrix, stops=[0, *wanted]),
+                boosters if fold is None else [boosters[fold]],
+            )
             columns.append(np.mean(paths, axis=0))
     return np.hstack(columns)

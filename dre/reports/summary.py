@@ -52,7 +52,7 @@ def main_findings(report: Report, count: int = 3) -> list[Point]:
     if giveaway := report.giveaway:
         names, rest = _listed(giveaway.columns), giveaway.score_without
         finding = f"{names} {'gives' if len(giveaway.columns) == 1 else 'give'} the release away."
-        without = f" The other columns score {rest.score:.3f}." if rest else ""
+        without = f" The other columns score at most {rest.score:.3f}." if rest else ""
         points.append(Point(finding + without, "Mend this first: it hides every smaller fault."))
     mild = [
         Point(found.description, _ADVICE[found.fault])
