@@ -18,7 +18,7 @@ def weights_against_error(models: pd.DataFrame, path: Path) -> None:
             own = models[models["loss"] == loss]
             points = axes.scatter(own["error"], own["weight"], 18, np.log10(own["strength"]), alpha=0.8)
             axes.set_yscale("symlog", linthresh=1)
-            axes.set_ylim(bottom=-0.1)
+            axes.set_ylim(-0.05, max(2, 1.5 * own["weight"].max()))
         axes.figure.colorbar(points, ax=list(panels.values()), label="log₁₀ λ")
 
 
@@ -30,7 +30,7 @@ def error_against_rows(errors: pd.DataFrame, rules: Sequence[str], path: Path) -
             for rule, marker in zip(rules, "so", strict=True):
                 axes.loglog(rows, errors.loc[loss, rule], marker=marker, label=rule)
             axes.loglog(rows, errors.loc[loss, rules[-1]].iloc[0] * (rows / rows[0]) ** -0.5, "k:", label="exponent ½")
-            axes.set_xticks(rows, map(str, rows))
+            axes.set_xticks(rows, map(str, rows), fontsize=8)
             axes.set_xticks([], minor=True)
         axes.legend()
 
