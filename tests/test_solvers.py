@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from scipy.spatial.distance import cdist, pdist
 
 from dre.models import devices
-from dre.models.bases import ColumnPairs, polynomials
+from dre.models.bases import ColumnPairs, Gaussian, polynomials
 from dre.models.kernel import Kernel
 from dre.models.losses import LOSSES
 from dre.models.portfolio import fit_family
@@ -107,3 +107,12 @@ def test_a_basis_wider_than_the_table_is_solved_in_the_span_of_its_rows():
     ]
     assert (small.size, whole.size) == (45, 67)
     np.testing.assert_allclose(*fitted, atol=1e-9)
+
+
+@pytest.mark.parametrize("dimensions", [2, 30])
+def test_whitening_in_two_parts_gives_the_identity_penalty(dimensions, rng, monkeypatch):
+    monkeypatch.setattr("dre.models.bases.LEADING_CENTRES", 60)
+    basis = Gaussian("", "standard", rng.normal(size=(200, dimensions)), (2 * dimensions) ** 0.5)
+    whitening = basis.whitening()
+    assert (whitening.shape[1] == 200) == (dimensions == 30)
+    np.testing.assert_allclose(whitening.T @ basis.penalty() @ whitening, np.eye(whitening.shape[1]), atol=1e-6)

@@ -12,6 +12,7 @@ Bandwidths = dict[View, tuple[float, ...]]  # as multiples of the median distanc
 
 MEDIAN_POINTS = 1000
 JITTER = 1e-6  # keeps the penalty positive definite when centres repeat
+LEADING_CENTRES = 900
 MAX_PAIRED_COLUMNS = 50
 MAX_COLUMN_FEATURES = 1_500
 POLYNOMIAL_RANGE = 4.0  # standard deviations, beyond which a polynomial would only follow outliers
@@ -70,10 +71,22 @@ class Gaussian(Basis):
         return self.features(self.anchor) + JITTER * super().penalty()
 
     def whitening(self) -> Array:
-        xp = namespace(self.anchor)
-        values, vectors = xp.linalg.eigh(self.penalty())
-        dropped = int(xp.sum(values < 1.01 * JITTER))
-        return vectors[:, dropped:] / xp.sqrt(values[dropped:])
+        """The kernel's eigenvectors. Where its spectrum is flat, only the first centres need them."""
+        xp, penalty, lead = namespace(self.anchor), self.penalty(), LEADING_CENTRES
+        if self.size <= 2 * lead or (first := _eigen_whitening(penalty[:lead, :lead])).shape[1] < lead:
+            return _eigen_whitening(penalty)
+        # What the other centres add is small and alike in all directions, so any square root will do.
+        shared = first.T @ penalty[:lead, lead:]
+        rest = xp.linalg.inv(xp.linalg.cholesky(penalty[lead:, lead:] - shared.T @ shared)).T
+        top = xp.concat([first, -(first @ shared) @ rest], axis=1)
+        return xp.concat([top, xp.concat([xp.zeros_like(shared.T), rest], axis=1)])
+
+
+def _eigen_whitening(penalty: Array) -> Array:
+    xp = namespace(penalty)
+    values, vectors = xp.linalg.eigh(penalty)
+    dropped = int(xp.sum(values < 1.01 * JITTER))
+    return vectors[:, dropped:] / xp.sqrt(values[dropped:])
 
 
 @dataclass(frozen=True, repr=False)

@@ -10,8 +10,9 @@ from dre.models.bases import Basis
 from dre.models.losses import Loss
 from dre.models.rows import Rows, Sample
 
-TOLERANCE = 1e-7  # on the preconditioned squared gradient, relative to its start
+TOLERANCE = 1e-6  # on the preconditioned squared gradient, relative to its start
 LINE_SEARCH_STEPS = 20
+MILD_WHITENING = 30  # up to this factor, float32 rounding stays far below the least lambda
 
 
 @dataclass(frozen=True, repr=False)
@@ -96,8 +97,10 @@ class WhitenedFeatures:
 
     def _make(self, block: slice) -> Array:
         xp = namespace(self.whitening)
-        whitened = self.basis.features(self.rows[block].points(self.basis.view)) @ self.whitening
-        return xp.astype(whitened, xp.float32)
+        raw = self.basis.features(self.rows[block].points(self.basis.view))
+        exact = xp.float32 if float(xp.max(xp.abs(self.whitening))) < MILD_WHITENING else xp.float64
+        whitened = xp.astype(raw, exact, copy=False) @ xp.astype(self.whitening, exact, copy=False)
+        return xp.astype(whitened, xp.float32, copy=False)
 
     def __iter__(self) -> Iterator[tuple[slice, Array]]:
         for index, block in enumerate(self.slices):
