@@ -38,6 +38,8 @@ SHAPES = (
     # Detail within one or two columns: spikes, rounding and gaps.
     Shape("fine", 400, {"num_leaves": 10, "learning_rate": 0.35, "max_bin": 2047}),
 )
+SMALL_ROWS = 4_000  # on fewer, the further leaves of a fine tree fit only noise
+ON_SMALL_TABLES = {"fine": Shape("fine", 400, {"num_leaves": 4, "learning_rate": 0.5, "max_bin": 2047})}
 QUICK = Shape("quick", 100, {"num_leaves": 12, "learning_rate": 0.2, "max_bin": 511})
 
 
@@ -59,6 +61,7 @@ class Trees(Family[Sample, Shape, TreeFit]):
     def train(self, shared: Sample, variant: Shape) -> TreeFit:
         """The folds advance together and stop together, so no fold's rows choose their own stopping point."""
         sample, folds = shared, range(shared.n_folds)
+        variant = ON_SMALL_TABLES.get(variant.name, variant) if len(sample) < SMALL_ROWS else variant
         data = binned_rows(sample, np.arange(len(sample)), variant, self.settings.seed)
         boosters = [new_booster(data, weights) for weights in sample.training_weights().T]
         members = [np.flatnonzero(sample.folds == fold) for fold in folds]
