@@ -51,7 +51,8 @@ class Serving:
     def flow_process(self):
         """The process of the flow run that is under way, if there is one."""
         children = psutil.Process(self.process.pid).children()
-        return next((child for child in children if "deployments.server" not in child.cmdline()), None)
+        commands = {child: child.as_dict(["cmdline"])["cmdline"] for child in children}  # None for a zombie
+        return next((child for child, words in commands.items() if words and "deployments.server" not in words), None)
 
     def is_idle(self):
         busy = {
