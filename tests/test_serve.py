@@ -81,6 +81,8 @@ def test_bad_input_fails_once_and_is_not_tried_again(serving):
 
 
 def test_a_killed_run_ends_crashed_and_the_sweep_completes_it(serving):
+    serving.finished("early")
+    wait_for(serving.is_idle)  # the sweep at start-up would announce the file a second time
     serving.space.table("inbox/killed.csv", 3)
     (run,) = wait_for(lambda: serving.runs("killed"))
     wait_for(lambda: len(serving.api("/task_runs/filter", {"flow_runs": {"id": {"any_": [run["id"]]}}})) > 3)
