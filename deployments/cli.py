@@ -24,8 +24,8 @@ from flows.network import check_address
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-    from dre.releases import Release
     from dre.reports.schema import Report
+    from dre.store.releases import Release
 
 EXIT_SERVICE, EXIT_INPUT, EXIT_VERDICT = 1, 2, 3
 DEMO_ROWS = 8_000
@@ -90,7 +90,7 @@ def run(
     settings = config.settings_for(dataset, flags, metadata)
     tables = {"real": real, "synthetic": synthetic} | ({"holdout": holdout} if holdout else {})
 
-    from dre.releases import Release
+    from dre.store.releases import Release
 
     job = Release(dataset, name, tables, store or config.resolve(config.store), settings)
     _publish(job, config, as_json, check)
@@ -140,8 +140,8 @@ def demo(as_json: Json = False) -> None:
     import numpy as np
 
     from dre import simulate
-    from dre.releases import Release
     from dre.settings import Settings
+    from dre.store.releases import Release
 
     folder, rng = Path("dre-demo"), np.random.default_rng(0)
     folder.mkdir(exist_ok=True)
@@ -171,7 +171,7 @@ def compare(
     with terminal.progress() as progress:
         _import_lightgbm_alone()
         from dre import evaluation
-        from dre.tables.sources import file_digest
+        from dre.io.sources import file_digest
 
         for path in synthetic:
             file_digest(path, "synthetic")  # a wrong path should not wait for the others' turn
@@ -183,8 +183,8 @@ def compare(
 @app.command()
 def history(dataset: Dataset, store: StorePath = None, config_file: ConfigFile = None, as_json: Json = False) -> None:
     """Show a data set's releases and versions over time."""
-    from dre.reports.history import history as entries_of
-    from dre.reports.store import Store
+    from dre.store.history import history as entries_of
+    from dre.store.versions import Store
 
     config = load_config(config_file)
     stored = Store(store or config.resolve(config.store))
@@ -240,7 +240,7 @@ def worker(
 
 def _publish(release: "Release", config: Config, as_json: bool, check: bool) -> None:
     from deployments.run import run_flow
-    from dre.reports.store import Store
+    from dre.store.versions import Store
 
     if report := release.current_report(release.digests()):
         terminal.say(f"Version {report.version} is current: the inputs, settings and code are unchanged.")

@@ -7,7 +7,7 @@ from pathlib import Path
 from deployments import environment, server, terminal
 from dre.config import Config
 from dre.errors import InputError, ServiceError
-from dre.releases import Inbox, Stamp
+from dre.store.releases import Inbox, Stamp
 
 
 def send_arrival(dataset: str, file_name: str) -> None:

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from deployments.server import listen
 from dre.errors import StoreError
-from dre.reports.store import Store
+from dre.store.versions import Store
 
 
 @contextmanager

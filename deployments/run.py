@@ -15,8 +15,8 @@ from dre.errors import DreError, ServiceError
 from dre.urls import without_secrets
 
 if TYPE_CHECKING:
-    from dre.releases import Release
     from dre.reports.schema import Report
+    from dre.store.releases import Release
 
 RECORD_SECONDS = 20
 

@@ -17,9 +17,9 @@ from deployments.notify import Watcher
 from deployments.pages import serve_pages
 from dre.config import Config
 from dre.errors import InputError, ServiceError
-from dre.releases import Inbox
-from dre.reports.store import Store
-from dre.tables.sources import file_digest
+from dre.io.sources import file_digest
+from dre.store.releases import Inbox
+from dre.store.versions import Store
 from dre.urls import without_secrets
 from flows import REPORTS_URL_VARIABLE, SERVE_VARIABLE
 from flows.network import check_address

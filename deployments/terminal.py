@@ -9,11 +9,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from dre.disclosure import percent
+from dre.rule_of_five import percent
 
 if TYPE_CHECKING:
-    from dre.reports.history import Standing
     from dre.reports.schema import HistoryEntry, Report
+    from dre.store.history import Standing
 
 _STYLES = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}
 

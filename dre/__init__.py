@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 from dre.version import __version__
 
 if TYPE_CHECKING:
-    from dre.ensemble import ImportanceWeightedEnsemble, ImportanceWeightedValidation
     from dre.errors import ConvergenceWarning, DreError, InputError
-    from dre.estimator import DensityRatio
+    from dre.estimators.density_ratio import DensityRatio
+    from dre.estimators.ensemble import ImportanceWeightedEnsemble, ImportanceWeightedValidation
     from dre.evaluation import compare, evaluate, two_sample_test
     from dre.reports.schema import Report
-    from dre.reports.store import Store
     from dre.settings import Settings
+    from dre.store.versions import Store
 
 __all__ = [
     "ConvergenceWarning",
@@ -34,11 +34,11 @@ __all__ = [
 _HOMES = {
     **dict.fromkeys(["ConvergenceWarning", "DreError", "InputError"], "errors"),
     **dict.fromkeys(["compare", "evaluate", "two_sample_test"], "evaluation"),
-    **dict.fromkeys(["ImportanceWeightedEnsemble", "ImportanceWeightedValidation"], "ensemble"),
-    "DensityRatio": "estimator",
+    **dict.fromkeys(["ImportanceWeightedEnsemble", "ImportanceWeightedValidation"], "estimators.ensemble"),
+    "DensityRatio": "estimators.density_ratio",
     "Report": "reports.schema",
     "Settings": "settings",
-    "Store": "reports.store",
+    "Store": "store.versions",
 }
 
 

@@ -68,7 +68,7 @@ class Config(_Section):
         metadata = metadata or (own and own.metadata and self.resolve(own.metadata)) or None
         if metadata is None:
             return settings
-        from dre.tables.declarations import with_sdv_metadata
+        from dre.columns.declarations import with_sdv_metadata
 
         return with_sdv_metadata(settings, metadata)
 

@@ -21,5 +21,9 @@ class ServiceError(DreError):
     """The Prefect server or the Dask cluster could not be reached or did not do its work."""
 
 
+class UnreadableError(Exception):
+    """Why a table cannot be read, and the remedy. The reader's caller adds the table's name."""
+
+
 class ConvergenceWarning(UserWarning):
     """A model did not converge and was left out of the aggregate."""

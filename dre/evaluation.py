@@ -12,19 +12,19 @@ import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from dre import stages
+from dre.checks.fidelity import two_sample
+from dre.checks.scorecard import Scorecard
+from dre.columns.declarations import with_sdv_metadata
+from dre.columns.raw import Partitions, Table
 from dre.errors import InputError
-from dre.measures import two_sample
-from dre.measures.scorecard import Scorecard
+from dre.features.encoded import encode_tables
+from dre.io.sources import Source
 from dre.models.portfolio import Aggregate, families, fit_family
 from dre.models.threads import core_share
-from dre.reports.history import Standing, ranking
 from dre.reports.schema import Report
 from dre.settings import Settings
+from dre.store.history import Standing, ranking
 from dre.streaming import AllRows, Comparison, score_all_rows
-from dre.tables.declarations import with_sdv_metadata
-from dre.tables.encoded import encode_tables
-from dre.tables.raw import Partitions, Table
-from dre.tables.sources import Source
 from dre.urls import without_secrets
 
 SIDE_BY_SIDE_CELLS = 20_000_000

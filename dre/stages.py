@@ -12,13 +12,15 @@ from importlib.metadata import version
 
 import numpy as np
 
-from dre.measures import two_sample
-from dre.measures.blame import EXPLAINED_ROWS
-from dre.measures.copying import Copying, copy_queries, copying, copying_in_memory
-from dre.measures.divergences import Utility, score
-from dre.measures.propensity import NEIGHBOUR_ROWS
-from dre.measures.scorecard import Scorecard, diagnose, scorecard
-from dre.measures.verdict import verdict
+from dre.checks.disclosure.copying import Copying, copy_queries, copying, copying_in_memory
+from dre.checks.fidelity import two_sample
+from dre.checks.fidelity.blame import EXPLAINED_ROWS
+from dre.checks.fidelity.divergences import Utility, score
+from dre.checks.fidelity.propensity import NEIGHBOUR_ROWS
+from dre.checks.scorecard import Scorecard, diagnose, scorecard
+from dre.checks.verdict import verdict
+from dre.columns.raw import Table
+from dre.io.sources import read_table
 from dre.models.arrays import Floats
 from dre.models.family import Candidates
 from dre.models.folds import split_into_folds
@@ -28,8 +30,6 @@ from dre.models.rows import Pooled
 from dre.reports.schema import Copies, InputRecord, ModelResult, Provenance, Report
 from dre.settings import Settings
 from dre.streaming import AllRows, Comparison
-from dre.tables.raw import Table
-from dre.tables.sources import read_table
 from dre.version import code_version
 
 ingest = read_table

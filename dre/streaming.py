@@ -11,15 +11,15 @@ import numpy as np
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
-from dre.measures.copying import copy_queries, two_nearest
+from dre.checks.disclosure.copying import copy_queries, two_nearest
+from dre.columns.raw import Partitions, RawTable, Table
+from dre.features.encoded import Encoded, encode_tables, survey_weights
 from dre.models.arrays import Floats, Ints, generator
 from dre.models.folds import nearest_folds, split_into_folds
 from dre.models.portfolio import Aggregate
 from dre.models.rows import Pooled, Sample
 from dre.models.threads import core_share
 from dre.settings import Settings
-from dre.tables.encoded import Encoded, encode_tables, survey_weights
-from dre.tables.raw import Partitions, RawTable, Table
 
 MAX_THREADS = 8  # each holds a partition
 

@@ -23,7 +23,7 @@ from prefect.states import Completed, Failed, State
 
 from dre.reports import summary
 from dre.reports.schema import Report
-from dre.reports.store import Store
+from dre.store.versions import Store
 from flows import REPORTS_URL_VARIABLE, SERVE_VARIABLE
 
 # Each event names the `dre serve` that it belongs to, since several may share a server.

@@ -3,9 +3,9 @@
 from prefect import flow
 from prefect.states import State
 
-from dre.releases import Release
 from dre.reports.schema import Report
 from dre.settings import Settings
+from dre.store.releases import Release
 from flows.announce import ProgressArtifact, announce
 from flows.cluster import task_runner
 from flows.failures import FAILURE_HOOKS, record_process

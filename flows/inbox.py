@@ -10,10 +10,10 @@ from prefect.states import Completed, State
 
 from dre.config import load_config
 from dre.errors import InputError, ReleaseError, StoreError
-from dre.releases import Inbox
 from dre.reports.schema import Report
-from dre.reports.store import Digests, Store
 from dre.settings import Settings
+from dre.store.releases import Inbox
+from dre.store.versions import Digests, Store
 from flows.announce import ProgressArtifact, announce, announce_arrival
 from flows.cluster import task_runner
 from flows.failures import FAILURE_HOOKS, retried_later

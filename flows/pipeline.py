@@ -10,14 +10,14 @@ from prefect.futures import PrefectFuture
 from prefect.runtime import flow_run
 
 from dre import stages
+from dre.columns.raw import RawTable, Table
 from dre.errors import InputError
 from dre.models.portfolio import FAMILIES, families
-from dre.releases import Release
 from dre.reports.schema import FlowRun, Report
-from dre.reports.store import Digests
 from dre.settings import Settings
+from dre.store.releases import Release
+from dre.store.versions import Digests
 from dre.streaming import Scored, every_partition
-from dre.tables.raw import RawTable, Table
 from flows.submit import Submitter
 from tasks import models, reports, tables
 

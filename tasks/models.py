@@ -8,9 +8,9 @@ from distributed import get_worker
 from prefect import get_run_logger
 
 from dre import stages, streaming
+from dre.columns.raw import RawTable
 from dre.models.family import Candidates
 from dre.models.portfolio import Aggregate, AnyFamily
-from dre.tables.raw import RawTable
 from tasks.devices import OnDevice, opened
 from tasks.guard import stage
 

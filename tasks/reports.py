@@ -1,9 +1,9 @@
 """Measuring, reporting and publishing."""
 
 from dre import stages
-from dre.releases import Release
 from dre.reports.schema import Report
-from dre.reports.store import Digests, Store
+from dre.store.releases import Release
+from dre.store.versions import Digests, Store
 from tasks.guard import stage
 
 run_test = stage("two-sample test")(stages.run_test)

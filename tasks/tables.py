@@ -1,10 +1,10 @@
 """Ingestion and encoding."""
 
 from dre import stages
+from dre.columns.raw import Table
 from dre.errors import InputError, ReleaseError
+from dre.io.sources import CHANGED
 from dre.settings import Settings
-from dre.tables.raw import Table
-from dre.tables.sources import CHANGED
 from tasks.guard import stage
 
 

@@ -16,8 +16,8 @@ import psutil
 
 import dre
 from dre import simulate, stages
+from dre.features.encoded import encode_tables
 from dre.settings import Settings
-from dre.tables.encoded import encode_tables
 
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import dre
-from dre.measures.analysis import _intervals, _overlap
+from dre.checks.purposes.analysis import _intervals, _overlap
 from tests.helpers import column
 
 

@@ -8,7 +8,7 @@ import pytest
 import dre
 from dre.config import load_config
 from dre.errors import ReleaseError
-from dre.releases import Inbox
+from dre.store.releases import Inbox
 from tasks.tables import ingest
 
 

@@ -11,7 +11,8 @@ import pytest
 
 import dre
 from dre.names import checked_name, name_after
-from dre.reports import storage, store
+from dre.store import storage
+from dre.store import versions as store
 from tests.helpers import ROOT, results
 
 DIGESTS = {"real": hashlib.sha256(b"real").hexdigest(), "synthetic": "b"}

@@ -11,10 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dre
+from dre.io import delimited, partitions
+from dre.io.sources import open_table, read_table
 from dre.models.portfolio import fit_portfolio
 from dre.settings import Settings
-from dre.tables import delimited, partitions
-from dre.tables.sources import open_table, read_table
 from tests.helpers import encode, results
 
 SMALL = {"training_rows": 700, "permutations": 19}

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 import dre
-from dre.tables import partitions
+from dre.io import partitions
 from tests.helpers import column, encoded, is_same, quick_report
 
 

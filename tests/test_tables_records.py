@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dre
+from dre.columns.matching import match_names
+from dre.io import delimited
+from dre.io.sources import read_table
 from dre.settings import Settings
-from dre.tables import delimited
-from dre.tables.align import match_names
-from dre.tables.sources import read_table
 from tests import writers
 from tests.helpers import is_same, quick_report
 

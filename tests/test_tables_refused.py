@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import dre
-from dre.tables import limits
+from dre import limits
 
 GOOD = "name,amount,day\n" + "".join(f"secret{n % 3},{n}.5,2024-01-{n % 28 + 1:02}\n" for n in range(60))
 BODY = GOOD.partition("\n")[2]
@@ -105,7 +105,7 @@ def test_a_wide_file_is_read_without_a_block_reserved_for_each_column(rng, tmp_p
     table = pd.DataFrame(rng.integers(999, size=(120, 3_000))).add_prefix("c")
     table.to_csv(tmp_path / "wide.csv", index=False)
     script = (
-        "import dre, pyarrow, dre.tables.sources as sources;"
+        "import dre, pyarrow, dre.io.sources as sources;"
         "cells = sources.read_table('wide.csv', 'real', dre.Settings()).sample.cells;"
         "print(cells['c2999'][-1], pyarrow.default_memory_pool().max_memory() // 2**30)"
     )

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 
 import dre
 from dre.errors import ReleaseError
+from dre.io import formats
+from dre.io.sources import read_table
 from dre.names import name_after
-from dre.tables import formats
-from dre.tables.sources import read_table
 from dre.urls import without_secrets
 from tests.helpers import free_port, is_same, quick_report
 from tests.web import files_for, web_server

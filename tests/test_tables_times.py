@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dre
-from dre.tables import partitions
-from dre.tables.dates import read_dates
-from dre.tables.durations import read_durations
+from dre.columns.dates import read_dates
+from dre.columns.durations import read_durations
+from dre.io import partitions
 from tests.helpers import column, encoded, is_same, quick_report
 
 MOMENTS = {

@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dre.features.encoded import encode_tables
+from dre.io.sources import read_table
 from dre.models.arrays import Floats
 from dre.models.family import Candidates
 from dre.models.folds import split_into_folds
 from dre.models.portfolio import AnyFamily, aggregate, families, fit_family
 from dre.models.rows import Sample
 from dre.settings import Settings
-from dre.tables.encoded import encode_tables
-from dre.tables.sources import read_table
 
 CENTRES = 1_000  # the same for every loss, so that they compare
 

@@ -1,1 +1,1 @@
-"""The typed report, its pages and the store."""
+"""The typed report, and its page and text."""

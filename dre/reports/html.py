@@ -8,9 +8,9 @@ from urllib.parse import quote
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import escape
 
-from dre.disclosure import percent
 from dre.reports import summary
 from dre.reports.schema import Report
+from dre.rule_of_five import percent
 
 PANELS = (
     "verdict",

@@ -7,11 +7,11 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import PrivateAttr
 
-from dre.measures.divergences import Utility
-from dre.measures.record import Record
-from dre.measures.scorecard import Diagnosis, Scorecard
-from dre.measures.verdict import Status, Verdict
+from dre.checks.fidelity.divergences import Utility
+from dre.checks.scorecard import Diagnosis, Scorecard
+from dre.checks.verdict import Status, Verdict
 from dre.models.arrays import Floats
+from dre.record import Record
 
 
 class ModelResult(Record):

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from dre.disclosure import percent
-from dre.measures.scorecard import Scorecard
+from dre.checks.scorecard import Scorecard
 from dre.reports.schema import Report
+from dre.rule_of_five import percent
 
 HEADLINES = {
     "pass": "This release can stand in for the real table.",

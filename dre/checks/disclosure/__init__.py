@@ -1,0 +1,1 @@
+"""Does the release expose real people?"""

@@ -1,0 +1,1 @@
+"""Can any model tell the tables apart, and where do they differ?"""

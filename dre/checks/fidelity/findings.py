@@ -1,0 +1,166 @@
+"""Faults that counting shows: absent, empty and constant columns, lost and invented levels, missing values."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import product
+from operator import attrgetter
+from typing import Literal
+
+from scipy.special import bdtr
+
+from dre.checks.fidelity.distributions import side_shares
+from dre.features.bins import MISSING_NAME, shortened
+from dre.features.encoded import Encoded
+from dre.features.profiles import Content, Profile, SideProfile
+from dre.record import Record
+from dre.rule_of_five import MIN_COUNT, percent, rounded
+from dre.settings import Settings
+
+Fault = Literal["absent", "empty", "constant", "lost levels", "invented levels", "missing values", "unrounded"]
+
+CHANCE = 1e-3  # a sample of the real population would show the fault less often than this
+MIN_MISSING_GAP = 0.01
+MIN_KEPT_SHARE = 0.5  # of the values of a key or text column
+
+
+class Finding(Record):
+    column: str
+    fault: Fault
+    severe: bool
+    """A severe finding fails the release."""
+    share: float | None
+    """Of the rows that it concerns, where that may be shown."""
+    description: str
+
+
+def findings(encoded: Encoded, settings: Settings) -> list[Finding]:
+    found = [
+        Finding(
+            column=column.name,
+            fault="absent",
+            severe=True,
+            share=None,
+            description=f"The release lacks the column {column.name}.",
+        )
+        for column in encoded.columns
+        if column.role == "absent"
+    ]
+    for name, (real, synthetic) in encoded.contents.items():
+        found += _emptied(name, real, synthetic, encoded.is_sampled)
+    pooled = encoded.pooled
+    weights, sizes = pooled.balanced_weights(), pooled.effective_rows()
+    for name, profile in encoded.profiles.items():
+        # The histogram's shares honour survey weights, and give nothing away when set beside it.
+        binned = encoded.bins[name]
+        shares = dict(
+            zip(
+                binned.names,
+                side_shares(binned.ids, len(binned), weights, pooled.n_real).T.round(5).tolist(),
+                strict=True,
+            )
+        )
+        found += list(_degenerate(name, profile)) or [
+            *_levels(name, profile, shares, settings),
+            *_missing_rate(name, shares.get(MISSING_NAME, [0, 0]), sizes),
+            *_unrounded(name, profile),
+        ]
+    return sorted(found, key=lambda finding: (not finding.severe, -(1 if finding.share is None else finding.share)))
+
+
+def _beyond_chance(count: int, holder: SideProfile, other: SideProfile) -> bool:
+    """Whether so many rows would hardly all fall on one side of a random split."""
+    chance = 1.0
+    for drawn in range(count):
+        chance *= (holder.rows - drawn) / (holder.rows + other.rows - drawn)
+        if chance < CHANCE:
+            return count >= MIN_COUNT
+    return False
+
+
+def _degenerate(name: str, profile: Profile) -> Iterator[Finding]:
+    sides = (
+        (profile.synthetic, profile.real, "the release"),
+        (profile.real, profile.synthetic, "the real table"),
+    )
+    for side, other, where in sides:
+        fault: Fault | None = None
+        if side.is_empty:
+            fault = "empty" if _beyond_chance(other.rows - other.missing, other, side) else None
+        elif side.only_value is not None:
+            # A rare value among few known ones is compared with the known ones only.
+            known, other_known = (replace(each, rows=each.rows - each.missing) for each in (side, other))
+            fault = "constant" if _beyond_chance(other.off_mode, other_known, known) else None
+        if fault:
+            yield Finding(
+                column=name,
+                fault=fault,
+                severe=True,
+                share=None,
+                description=f"{name} is {fault} in {where} only.",
+            )
+            return
+
+
+def _emptied(name: str, real: Content, synthetic: Content, is_sampled: bool) -> Iterator[Finding]:
+    """The score does not see a key or text column, so nothing else would notice that it has lost its values."""
+    counts: dict[Fault, Callable[[Content], int]] = {"empty": attrgetter("filled"), "constant": attrgetter("off_mode")}
+    sides = (synthetic, real, "the release"), (real, synthetic, "the real table")
+    for (fault, count), (side, other, where) in product(counts.items(), sides):
+        kept, expected = count(side), count(other)
+        has_lost_most = side is synthetic and kept / side.rows < MIN_KEPT_SHARE * expected / other.rows
+        chance = bdtr(kept, kept + expected, side.rows / (side.rows + other.rows))
+        if (has_lost_most or not kept) and expected >= MIN_COUNT and chance < CHANCE:
+            extent = f"wholly or largely {fault}" if kept or is_sampled else fault
+            description = f"{name} is {extent} in {where} only."
+            yield Finding(column=name, fault=fault, severe=True, share=None, description=description)
+            return
+
+
+def _levels(name: str, profile: Profile, shares: dict[str, list[float]], settings: Settings) -> Iterator[Finding]:
+    real, synthetic = profile.real, profile.synthetic
+    if real.own_levels and _beyond_chance(real.own_levels[0][1], real, synthetic):
+        share = _own_share(real, shares, 0)
+        yield Finding(
+            column=name,
+            fault="lost levels",
+            severe=real.own_levels[0][1] >= settings.max_lost_share * real.rows,
+            share=share,
+            description=f"The release has no row with {name} {_listed(real)}: {percent(share)} of real rows.",
+        )
+    if synthetic.own_levels and _beyond_chance(synthetic.own_levels[0][1], synthetic, real):
+        share = _own_share(synthetic, shares, 1)
+        yield Finding(
+            column=name,
+            fault="invented levels",
+            severe=False,
+            share=share,
+            description=f"No real row has {name} {_listed(synthetic)}: {percent(share)} of synthetic rows do.",
+        )
+
+
+def _missing_rate(name: str, shares: list[float], sizes: tuple[float, float]) -> Iterator[Finding]:
+    pooled = (shares[0] * sizes[0] + shares[1] * sizes[1]) / sum(sizes)
+    error = (max(0, pooled * (1 - pooled)) * (1 / sizes[0] + 1 / sizes[1])) ** 0.5
+    if (gap := abs(shares[0] - shares[1])) > max(MIN_MISSING_GAP, 4 * error, MIN_COUNT / min(sizes)):
+        in_real = percent(shares[0]) if 0 < shares[0] < 1 else "all or nearly all" if shares[0] else "few or none"
+        description = f"{name} is missing in {in_real} of the real rows and {percent(shares[1])} of the synthetic."
+        yield Finding(column=name, fault="missing values", severe=False, share=gap, description=description)
+
+
+def _unrounded(name: str, profile: Profile) -> Iterator[Finding]:
+    real, synthetic = profile.real, profile.synthetic
+    share = rounded(synthetic.fractions / synthetic.rows, 2)
+    is_whole = real.numbers >= 4 * MIN_COUNT and real.fractions < MIN_COUNT
+    if is_whole and share > max(0.1, 20 / real.numbers):
+        description = f"{name} holds whole numbers, but {percent(share)} of the synthetic rows have decimals."
+        yield Finding(column=name, fault="unrounded", severe=False, share=share, description=description)
+
+
+def _own_share(side: SideProfile, shares: dict[str, list[float]], index: int) -> float:
+    own = (shares[label][index] if label in shares else count / side.rows for label, count in side.own_levels)
+    return min(1, round(sum(own), 4))
+
+
+def _listed(side: SideProfile) -> str:
+    labels = [f"“{shortened(label)}”" for label, _ in side.own_levels[:3]]
+    return " or ".join(labels) + (" or some other levels" if len(side.own_levels) > 3 else "")

@@ -1,0 +1,154 @@
+"""A permutation test of "both tables have one distribution", exact at every sample size.
+
+Kernel fits and a screen of low moments use no labels until their last matrix product, so they are refitted
+under every permutation. Trees learn on one half of the rows and are tested on the other.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.special import logsumexp
+
+from dre.models.arrays import Floats, block_slices, generator
+from dre.models.bases import Bandwidths, Basis, several_bandwidths
+from dre.models.rows import Pooled, Rows
+from dre.models.trees import quick_booster, tree_matrix
+from dre.record import Record
+from dre.rule_of_five import rounded
+from dre.settings import Settings
+
+CENTRES = 128
+STRENGTHS = np.array([1, 4, 16, 64, 256])  # lambda times the rows
+BANDWIDTHS: Bandwidths = {"standard": (1, 0.5, 0.25), "ranks": (1,)}
+KERNEL_WEIGHT = 3  # against 1 for the screen of moments
+MAX_ORDERS = 10
+MAX_PAIR_COLUMNS = 50
+PAIR_BUDGET = 2e7  # rows times pair features
+MOMENT_TEMPER = 0.4  # below 1/2, so that exp(temper z^2) has a finite mean under the null
+TREE_ROUNDS = 40
+TREE_ROWS = 100_000
+SCORE_GROUPS = 64
+
+
+class TwoSampleTest(Record):
+    p_value: float
+    permutations: int
+    rows: tuple[int, int]
+    """Real and synthetic rows in the kernel and moment parts."""
+    moment_divergence: float
+    """What the screen of low moments finds, in bits. It stays above 0, so it can order small tables."""
+    pmse_ratio: float
+
+
+def two_sample_test(pooled: Pooled, settings: Settings) -> TwoSampleTest:
+    rng = generator(settings.seed, "test")
+    pooled = pooled.among(pooled.thinned(rng))
+    part = pooled.among(pooled.subsample(settings.test_rows, rng))
+    n_real, n_rows = part.n_real, len(part)
+    labels = _labelings(part, settings.permutations, rng)
+    bases = several_bandwidths(part.rows[rng.permutation(n_rows)[:1_000]], CENTRES, BANDWIDTHS)
+    fits = [_kernel_fits(basis, part.rows, labels) for basis in bases]
+    forms = np.vstack([form for form, _ in fits])
+    kernels = logsumexp(_standardised(forms), axis=0)
+    moments = _moment_evidence(part.rows, labels, rng)
+    combined = KERNEL_WEIGHT / _p_values(kernels) + 1 / _p_values(moments)
+    p_value = _p_values(combined)[0]
+    # Trees need many rows, so their share of the error rate grows with the table.
+    tree_share = 0.5 * n_rows / (n_rows + 8_000)
+    p_value = min(1, p_value / (1 - tree_share), _tree_p_value(pooled, settings, rng) / tree_share)
+    pmse = fits[0][1]
+    return TwoSampleTest(
+        p_value=p_value,
+        permutations=settings.permutations,
+        rows=(n_real, n_rows - n_real),
+        moment_divergence=rounded(
+            min(1, max(0, moments[0]) * n_rows / (4 * n_real * (n_rows - n_real) * np.log(2))), 4
+        ),
+        pmse_ratio=rounded(pmse[0] / pmse[1:].mean(), 4) if pmse[1:].mean() > 1e-12 else 1,
+    )
+
+
+def _labelings(pooled: Pooled, permutations: int, rng: np.random.Generator) -> Floats:
+    """(1 + permutations, n): the true labels, then shuffled ones; centred, with variance 1.
+
+    A few shuffles are each put in a few orders, which is far quicker than shuffling every time. Under the null
+    no place in that grid differs from another, so the test stays exact.
+    """
+    labels = ((pooled.labels - pooled.labels.mean()) / pooled.labels.std()).astype(np.float32)
+    n_orders = next(count for count in range(MAX_ORDERS, 0, -1) if (1 + permutations) % count == 0)
+    shuffles = np.stack([labels, *(rng.permutation(labels) for _ in range((1 + permutations) // n_orders - 1))])
+    orders = np.stack([np.arange(len(labels)), *(rng.permutation(len(labels)) for _ in range(n_orders - 1))])
+    return shuffles.take(orders, axis=1).reshape(-1, len(labels))
+
+
+def _p_values(statistics: Floats) -> Floats:
+    """For each, the share that are at least as large; rounding error counts as a tie."""
+    slack = 1e-5 * (1 + np.abs(statistics))
+    return 1 - np.searchsorted(np.sort(statistics), statistics - slack) / len(statistics)
+
+
+def _standardised(statistics: Floats) -> Floats:
+    return (statistics - statistics.mean(axis=1, keepdims=True)) / (statistics.std(axis=1, keepdims=True) + 1e-6)
+
+
+def _kernel_fits(basis: Basis, rows: Rows, labels: Floats) -> tuple[Floats, Floats]:
+    """y' H y for the ridge operator H of each lambda, and |H y|^2 (the pMSE) for the least."""
+    whitening = basis.whitening()
+    blocks = block_slices(len(rows), 8 * (basis.size + rows.width))
+    features = np.vstack([basis.features(rows[block].points(basis.view)) @ whitening for block in blocks])
+    features -= features.mean(axis=0)
+    variances, axes = np.linalg.eigh(features.T @ features / len(rows))
+    energies = (labels @ features.astype(np.float32) @ axes).T ** 2 / len(rows)
+    filters = 1 / (variances + STRENGTHS[:, None] / len(rows))
+    return filters @ energies, (variances * filters[0] ** 2) @ energies
+
+
+def _moment_evidence(rows: Rows, labels: Floats, rng: np.random.Generator) -> Floats:
+    """log mean exp(temper z^2) over single columns, linear pairs and curved pairs: a few large z decide it."""
+    groups = []
+    for batches in _moment_groups(rows, rng):
+        squares = []
+        for features in batches:
+            features = features - features.mean(axis=0)
+            power = features**2
+            size = power.sum(axis=0)
+            # A feature that a handful of rows carry has a z far from normal, and would drown the rest.
+            usable = (size > 1e-6 * len(rows)) & (size**2 > 8 * (power**2).sum(axis=0))
+            squares.append((labels @ (features[:, usable] / np.sqrt(size[usable]))) ** 2)
+        if count := sum(batch.shape[1] for batch in squares):
+            groups.append(logsumexp(MOMENT_TEMPER * np.hstack(squares), axis=1) - np.log(count))
+    return logsumexp(groups, axis=0) - np.log(len(groups)) if groups else np.zeros(len(labels))
+
+
+def _moment_groups(rows: Rows, rng: np.random.Generator) -> list[Iterator[Floats]]:
+    ranks = np.nan_to_num(rows.ranks)
+    curved = ranks**2 - (ranks**2).mean(axis=0)
+
+    def singles() -> Iterator[Floats]:
+        for block in block_slices(ranks.shape[1], 16 * len(rows)):
+            first, second = ranks[:, block], ranks[:, block] ** 2
+            # The Legendre polynomials up to degree four, on a uniform scale with variance 1.
+            yield np.hstack([first, second, first * (second - 1.8), second * (second - 18 / 7)])
+        for codes, common in zip(rows.codes.T, rows.common_levels, strict=True):
+            yield (codes[:, None] == np.arange(min(common, 12))).astype(np.float32)
+
+    count = min(MAX_PAIR_COLUMNS, int(np.sqrt(PAIR_BUDGET / len(rows))))
+    chosen = rng.permutation(ranks.shape[1])[:count]
+    linear_pairs = (ranks[:, chosen[:index]] * ranks[:, [column]] for index, column in enumerate(chosen))
+    curved_pairs = (ranks[:, chosen[chosen != column]] * curved[:, [column]] for column in chosen)
+    return [singles(), linear_pairs, curved_pairs]
+
+
+def _tree_p_value(pooled: Pooled, settings: Settings, rng: np.random.Generator) -> float:
+    """The real rows' total score on the unseen half. With scores in groups, a permutation is one draw."""
+    taken, halves = pooled.subsample(TREE_ROWS, rng), rng.random(len(pooled)) < 0.5
+    trains, unseen = taken & halves, np.flatnonzero(taken & ~halves)
+    if len(np.unique(pooled.is_real[trains])) < 2 or not len(unseen):
+        return 1.0
+    booster = quick_booster(pooled, trains, TREE_ROUNDS, settings.seed)
+    scores = np.tanh(np.asarray(booster.predict(tree_matrix(pooled.rows, unseen), raw_score=True, num_threads=1)) / 2)
+    groups = np.round(scores / (np.abs(scores).max() or 1) * SCORE_GROUPS).astype(int)
+    values, sizes = np.unique(groups, return_counts=True)
+    is_real = pooled.is_real[unseen]
+    shuffled = rng.multivariate_hypergeometric(sizes, int(is_real.sum()), settings.permutations) @ values
+    return (1 + np.count_nonzero(shuffled >= groups[is_real].sum())) / (1 + settings.permutations)

@@ -1,0 +1,1 @@
+"""Do the analyses and subgroups that the user named come out the same?"""

@@ -1,0 +1,167 @@
+"""Utility for one analysis: regression on a target column, and prediction of it."""
+
+import lightgbm
+import numpy as np
+from scipy.special import expit
+
+from dre.features.bins import MISSING_NAME
+from dre.features.encoded import Encoded
+from dre.models.arrays import Flags, Floats, generator
+from dre.models.rows import Sample
+from dre.models.trees import tree_matrix
+from dre.record import Z_95, Record
+from dre.rule_of_five import MIN_COUNT
+
+ANALYSIS_ROWS = 50_000
+MAX_TERMS = 100
+MIN_LEVEL_SHARE = 0.02
+MIN_KNOWN = 30
+RIDGE = 1e-6
+
+
+class Overlap(Record):
+    term: str
+    plain: float
+    weighted: float
+
+
+class Prediction(Record):
+    """Measured on real rows that no model here trained on."""
+
+    metric: str
+    trained_on_real: float
+    trained_on_synthetic: float
+    trained_on_weighted: float
+
+
+class Analysis(Record):
+    target: str
+    outcome: str | None = None
+    """The level that the logistic model predicts; null for a linear model."""
+    overlap: float | None = None
+    """Mean overlap of the 95% intervals (Karr et al. 2006): 1 is the same interval, below 0 they are apart."""
+    overlap_weighted: float | None = None
+    terms: list[Overlap] = []
+    prediction: Prediction | None = None
+    reason: str | None = None
+    """Why the figures are null."""
+
+
+def analysis(encoded: Encoded, sample: Sample, repair_weights: Floats, target: str, seed: int) -> Analysis:
+    outcome, level = _outcome(encoded, target)
+    usable = (
+        ~np.isnan(outcome) & sample.subsample(ANALYSIS_ROWS, generator(seed, "analysis")) & (sample.survey_weights > 0)
+    )
+    real, synthetic = usable & sample.is_real, usable & ~sample.is_real
+    names, design = _design(encoded, target, real, usable)
+    parts = real & sample.first_part, real & ~sample.first_part, synthetic
+    if not names or any(rows.sum() < MIN_KNOWN or not _varies(outcome[rows]) for rows in parts):
+        return Analysis(
+            target=target,
+            reason="It needs another column, and a target that varies in enough rows of both tables.",
+        )
+    plain = sample.survey_weights
+    weighted = plain * np.concatenate([np.ones(sample.n_real), repair_weights])
+    reference, *releases = (
+        _intervals(design[rows[usable]], outcome[rows], weights[rows], level is not None)
+        for rows, weights in ((real, plain), (synthetic, plain), (synthetic, weighted))
+    )
+    overlaps = np.array([_overlap(reference, release)[1:] for release in releases])
+    matrix = tree_matrix(rest := encoded.rows_without({target}))
+
+    def accuracy(trains: Flags, weights: Floats) -> float:
+        parameters = {
+            "objective": "binary" if level else "l2",
+            "num_threads": 1,
+            "deterministic": True,
+            "force_row_wise": True,
+            "verbose": -1,
+        }
+        categorical = list(range(rest.ranks.shape[1], matrix.shape[1]))
+        data = lightgbm.Dataset(
+            matrix[trains], outcome[trains], weight=weights[trains], categorical_feature=categorical
+        )
+        predicted = lightgbm.train(parameters, data, 100).predict(matrix[parts[1]], num_threads=1)
+        from sklearn.metrics import r2_score, roc_auc_score  # slow to import, and needed nowhere else
+
+        return (roc_auc_score if level else r2_score)(outcome[parts[1]], predicted, sample_weight=plain[parts[1]])
+
+    return Analysis(
+        target=target,
+        outcome=level,
+        overlap=overlaps[0].mean(),
+        overlap_weighted=overlaps[1].mean(),
+        terms=[Overlap(term=name, plain=a, weighted=b) for name, a, b in zip(names, *overlaps.round(3), strict=True)],
+        prediction=Prediction(
+            metric="AUC" if level else "R²",
+            trained_on_real=accuracy(parts[0], plain),
+            trained_on_synthetic=accuracy(synthetic, plain),
+            trained_on_weighted=accuracy(synthetic, weighted),
+        ),
+    )
+
+
+def _varies(values: Floats) -> bool:
+    return len(values) - np.unique(values, return_counts=True)[1].max() >= MIN_COUNT
+
+
+def _outcome(encoded: Encoded, target: str) -> tuple[Floats, str | None]:
+    """A number as it is; labels and two-valued numbers as one level against the rest."""
+    binned, numeric = encoded.bins[target], encoded.encoder.owners[0]
+    counts = np.bincount(binned.ids[: encoded.pooled.n_real], minlength=len(binned))
+    if target in numeric:
+        values = encoded.pooled.rows.standard[:, numeric.index(target)].astype(float)
+        real = values[: encoded.pooled.n_real]
+        if len(np.unique(real[~np.isnan(real)])) != 2:
+            return values, None
+    is_missing = np.array(binned.names) == MISSING_NAME
+    ranked = np.argsort(-np.where(is_missing, 0, counts), kind="stable")
+    level = ranked[1] if np.count_nonzero(counts[~is_missing]) == 2 else ranked[0]
+    return np.where(is_missing[binned.ids], np.nan, binned.ids == level), binned.names[level]
+
+
+def _design(encoded: Encoded, target: str, real: Flags, usable: Flags) -> tuple[list[str], Floats]:
+    """An intercept, each number, and each sizeable level but the commonest."""
+    names: list[str] = []
+    columns = [np.ones(usable.sum())]
+    numeric = encoded.encoder.owners[0]
+    for name, binned in encoded.bins.items():
+        if name == target or len(names) >= MAX_TERMS:
+            continue
+        if name in numeric:
+            names.append(name)
+            columns.append(np.nan_to_num(encoded.pooled.rows.standard[usable, numeric.index(name)]))
+        counts = np.bincount(binned.ids[real], minlength=len(binned))
+        for level in range(len(binned.bounds), len(binned)):
+            is_baseline = not binned.bounds and level == counts.argmax()
+            if counts[level] >= max(MIN_KNOWN, MIN_LEVEL_SHARE * real.sum()) and not is_baseline:
+                names.append(f"{name} is {binned.names[level]}")
+                columns.append(binned.ids[usable] == level)
+    design = np.column_stack(columns).astype(float)
+    # A term that earlier ones determine in the real table has no interval.
+    triangle = np.linalg.qr(design[real[usable]], mode="r")
+    kept = np.flatnonzero(np.abs(np.diag(triangle)) > 1e-3)
+    return [names[index - 1] for index in kept[1:]], design[:, kept]
+
+
+def _intervals(design: Floats, outcome: Floats, weights: Floats, is_binary: bool) -> Floats:
+    """(2, terms): 95% limits from sandwich standard errors, which hold under any weights."""
+    weights = weights / weights.sum()
+    coefficients = np.zeros(design.shape[1])
+    for _ in range(25):
+        fitted = expit(design @ coefficients) if is_binary else design @ coefficients
+        curvature = weights * (fitted * (1 - fitted) if is_binary else 1)
+        inverse = np.linalg.inv((design.T * curvature) @ design + RIDGE * np.eye(len(coefficients)))
+        step = inverse @ (design.T @ (weights * (outcome - fitted)) - RIDGE * coefficients)
+        if np.abs(step).max() < 1e-7:
+            break
+        coefficients += step / max(1, np.abs(step).max() / 3 if is_binary else 1)
+    errors = np.linalg.norm((design * (weights * (outcome - fitted))[:, None]) @ inverse, axis=0)
+    return coefficients + Z_95 * np.outer([-1, 1], errors)
+
+
+def _overlap(first: Floats, second: Floats) -> Floats:
+    """A term that the release cannot estimate has no interval, and counts as no overlap."""
+    common = np.minimum(first[1], second[1]) - np.maximum(first[0], second[0])
+    widths = np.array([first[1] - first[0], second[1] - second[0]])
+    return np.where(widths.min(axis=0) > 1e-9, (common / np.maximum(widths, 1e-9)).mean(axis=0), 0)

@@ -1,0 +1,1 @@
+"""What a column holds: its cells, numbers, dates and kind, and what the user declared about it."""

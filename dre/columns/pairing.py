@@ -1,0 +1,95 @@
+"""The one typing step: each real column with its counterpart, read alike and given a kind."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from dre.columns.alike import StoredColumn, read_alike
+from dre.columns.cells import Cells
+from dre.columns.declarations import Declaration, declarations
+from dre.columns.kinds import Decision, decide, is_unnamed
+from dre.columns.matching import match_columns
+from dre.columns.raw import RawTable
+from dre.columns.reading import Conventions, TableReader
+from dre.columns.steps import Recipe
+from dre.errors import InputError
+from dre.settings import Kind, Settings
+
+Role = Literal["compared", "left out", "excluded", "weight", "absent", "extra"]
+
+
+@dataclass(frozen=True)
+class Column:
+    """What was decided about a column, and why."""
+
+    name: str
+    kind: Kind
+    role: Role
+    reason: str
+
+
+@dataclass(frozen=True, repr=False)
+class ColumnPair:
+    column: Column
+    real: Cells | None
+    synthetic: Cells | None
+    conventions: Conventions = field(default_factory=Conventions)
+    recipes: tuple[Recipe, ...] = ()  # of the sides that have the column
+
+
+def pair_columns(real: RawTable, synthetic: RawTable, settings: Settings) -> Iterator[ColumnPair]:
+    """One column at a time, so that only one is ever held in its wide form."""
+    counterparts = match_columns(real.names, real.has_names, synthetic)
+    if all(map(is_unnamed, counterparts)):
+        raise InputError(
+            f"{real.label} and t{synthetic.label[1:]} have no shared columns. "
+            "Check that these are the right files and that each starts with a row of column names."
+        )
+    readers = TableReader(real, settings), TableReader(synthetic, settings)
+    for name, declared in declarations(real.names, synthetic.names, settings).items():
+        if declared.is_excluded and not declared.is_weight:
+            column = Column(name, declared.kind or _stored_kind(readers[0], name), "excluded", "you excluded it")
+            yield ColumnPair(column, None, None)
+        else:
+            yield _read_pair(readers, name, counterparts.get(name), declared)
+    for name in synthetic.names:
+        if name not in counterparts.values():
+            column = Column(name, _stored_kind(readers[1], name), "extra", "only the release has it")
+            yield ColumnPair(column, None, None)
+
+
+def _stored_kind(reader: TableReader, name: str) -> Kind:
+    """The kind of a column that is not compared, and so is never worth an error."""
+    reading = reader.stored(name)
+    with suppress(InputError):
+        reading = reader.read(reading, Conventions())
+    return decide(name, reading.cells, None).kind
+
+
+def _read_pair(
+    readers: tuple[TableReader, TableReader], name: str, counterpart: str | None, declared: Declaration
+) -> ColumnPair:
+    stored = [StoredColumn(readers[0], name)] + ([] if counterpart is None else [StoredColumn(readers[1], counterpart)])
+    sides, conventions = read_alike(stored, declared)
+    real, synthetic = sides[0].cells, sides[1].cells if len(sides) == 2 else None
+    decision = decide(name, real, synthetic)
+    if declared.kind:
+        _check_declared(declared.kind, real, f"{readers[0].table.label} has a column, {name}, that")
+        decision = Decision(declared.kind, "you declared it")
+    if decision.kind == "numeric" and conventions.long_numbers and (base := conventions.long_numbers.base):
+        decision = replace(decision, reason=f"{decision.reason}, counted from {base:,}")
+    role: Role = "left out" if decision.kind in ("key", "text") else "compared"
+    if declared.is_weight:
+        role, decision = "weight", Decision("numeric", "it holds the survey weights")
+    elif synthetic is None and not is_unnamed(name):
+        role, decision = "absent", replace(decision, reason="the release lacks it")
+    column, recipes = Column(name, decision.kind, role, decision.reason), tuple(side.recipe for side in sides)
+    return ColumnPair(column, real, synthetic, conventions, recipes)
+
+
+def _check_declared(kind: Kind, real: Cells, subject: str) -> None:
+    has_labels_only = len(real.vocabulary) and not len(real.number_counts[0])
+    if kind in ("numeric", "date") and has_labels_only:
+        remedy = "Give its format with --date-format" if kind == "date" else "Declare it categorical"
+        raise InputError(f"{subject} is declared {kind} and has no such value. {remedy}.")

@@ -1,0 +1,176 @@
+"""Bins that are safe to name: for histograms, pairs, regions and subgroups.
+
+A cut is a value that many real rows share, or a round number among many. A label is named only if many real
+rows hold it, or none do. The few real rows that would be alone in a bin are counted in the largest one.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pyarrow as pa
+
+from dre.columns.cells import Cells
+from dre.columns.durations import DAY, spell_duration
+from dre.columns.numbers import EXACT_WHOLE
+from dre.features.codecs import FIRST_LABEL_STATE, MISSING_STATE, NUMBER_STATE, Levels, Scale, states
+from dre.models.arrays import Floats, Ints
+from dre.rule_of_five import MIN_COUNT
+from dre.settings import Kind
+
+RANGES = 12
+SPIKE_SHARE = 0.08  # of real rows: such a value gets a bin of its own
+MAX_POINTS = 24  # numbers with no more distinct real values get a bin each
+MAX_NAMED = 30
+MAX_LABEL_LENGTH = 60
+MISSING_NAME, OTHER_NAME = "(missing)", "(other)"
+_DURATION_UNITS = (DAY, 3_600.0, 60.0)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class Cut:
+    """Numbers below `text` lie to the left, and so does the value itself unless it `opens` the right side."""
+
+    value: float
+    opens: bool
+    text: str
+    is_date: bool
+
+
+@dataclass(frozen=True, repr=False)
+class Binned:
+    ids: Ints  # of every pooled row
+    names: tuple[str, ...]
+    bounds: tuple[tuple[Cut | None, Cut | None], ...]  # of the ranges of numbers, which come first
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def hiding(self, labels: set[str]) -> "Binned":
+        """With the rows of these labels counted among the other ones."""
+        hidden, n_ranges = set(map(shortened, labels)), len(self.bounds)
+        renamed = [OTHER_NAME if name in hidden else name for name in self.names[n_ranges:]]
+        kept = list(dict.fromkeys(renamed))
+        positions = np.array([*range(n_ranges), *(n_ranges + kept.index(name) for name in renamed)], np.uint8)
+        return Binned(positions[self.ids], (*self.names[:n_ranges], *kept), self.bounds)
+
+    def describe_range(self, first: int, last: int) -> str:
+        low, high = self.bounds[first][0], self.bounds[last][1]
+        verb = "" if not (low and high) else "is " if low.value == high.value else "from " if low.opens else ""
+        return verb + _range_name(low, high)
+
+
+def bin_column(real: Cells, synthetic: Cells, kind: Kind, scale: Scale | None, levels: Levels) -> Binned:
+    n_real = len(real.numbers)
+    ids, names, bounds = np.zeros(n_real + len(synthetic.numbers), np.int16), [], []
+    if scale is not None:
+        numbers = scale.rounded(np.concatenate([real.numbers, synthetic.numbers]))
+        if real.meaning == "duration":
+            cuts = _cuts(numbers[:n_real], "numeric", _DURATION_UNITS, spell_duration, scale)
+        else:
+            cuts = _cuts(numbers[:n_real], kind, (DAY,) if kind == "date" else (), _speller(kind), scale)
+        values = scale.rounded(np.array([cut.value for cut in cuts]))  # 0.7 in float32 is not under 0.7
+        edges = np.sort(np.where([cut.opens for cut in cuts], values, np.nextafter(values, np.inf)))
+        ids[:] = np.searchsorted(edges, numbers, side="right")
+        bounds = list(zip([None, *cuts], [*cuts, None], strict=True))
+        names = [_range_name(*bound) for bound in bounds]
+    if scale is None or levels.count > 1:
+        pooled = np.concatenate([states(side, levels.vocabulary) for side in (real, synthetic)])
+        bin_of_state, labels = _name_states(pooled, n_real, levels.vocabulary)
+        ids = np.where(pooled == NUMBER_STATE, ids, len(names) + bin_of_state[pooled]).astype(np.int16)
+        names += labels
+    counts = np.array([np.bincount(side, minlength=len(names)) for side in np.split(ids, [n_real])])
+    largest = np.argmax(counts[0])
+    shown = (counts >= MIN_COUNT).any(axis=0) | (np.arange(len(names)) == largest)
+    ids[:n_real] = np.where(counts[0] < MIN_COUNT, largest, np.arange(len(names)))[ids[:n_real]]
+    position = np.cumsum(shown) - 1
+    kept = np.flatnonzero(shown)
+    return Binned(
+        np.where(shown, position, position[largest]).astype(np.uint8)[ids],
+        tuple(names[index] for index in kept),
+        tuple(bounds[index] for index in kept if index < len(bounds)),
+    )
+
+
+def _name_states(pooled: Ints, n_real: int, vocabulary: pa.Array) -> tuple[Ints, list[str]]:
+    size = len(vocabulary) + FIRST_LABEL_STATE
+    real, synthetic = (np.bincount(side, minlength=size)[FIRST_LABEL_STATE:] for side in np.split(pooled, [n_real]))
+    safe = np.flatnonzero((real >= MIN_COUNT) | ((real == 0) & (synthetic >= MIN_COUNT)))
+    weight = real[safe] / n_real + synthetic[safe] / (len(pooled) - n_real)
+    named = safe[np.argsort(-weight, kind="stable")[:MAX_NAMED]]
+    bin_of_state = np.full(size, len(named))
+    bin_of_state[named + FIRST_LABEL_STATE] = np.arange(len(named))
+    bin_of_state[MISSING_STATE] = len(named) + 1
+    return bin_of_state, [*map(shortened, vocabulary.take(named).to_pylist()), OTHER_NAME, MISSING_NAME]
+
+
+def shortened(label: str) -> str:
+    return label if len(label) <= MAX_LABEL_LENGTH else label[: MAX_LABEL_LENGTH - 1] + "…"
+
+
+def _cuts(real: Floats, kind: Kind, units: Sequence[float], spell: Callable[[float], str], scale: Scale) -> list[Cut]:
+    real = np.sort(real[~np.isnan(real)])
+    distinct, counts = np.unique(real, return_counts=True)
+    few_values = (
+        np.count_nonzero(counts >= MIN_COUNT) <= MAX_POINTS and counts[counts < MIN_COUNT].sum() < len(real) / 10
+    )
+    is_point = counts >= max(MIN_COUNT, 0 if few_values else SPIKE_SHARE * len(real))
+    places = {(float(value), opens) for value in distinct[is_point] for opens in (True, False)}
+    rest = np.repeat(distinct[~is_point], counts[~is_point])
+    n_ranges = min(len(rest) // (3 * MIN_COUNT), max(4, round(RANGES * len(rest) / max(len(real), 1))))
+    if n_ranges > 1 and not few_values:
+        reach = max(MIN_COUNT // 2 + 1, len(rest) // (4 * n_ranges))
+        for middle in np.arange(1, n_ranges) * len(rest) // n_ranges:
+            places.add((_roundest(rest[middle - reach], rest[middle + reach], units), True))
+    cuts = {
+        (scale.rounded(np.array([value]))[0], not opens): Cut(value, opens, spell(value), kind == "date")
+        for value, opens in sorted(places)
+    }
+    return [cuts[place] for place in sorted(cuts)]
+
+
+def _roundest(low: float, high: float, units: Sequence[float]) -> float:
+    """The number with the fewest digits between two, counted in the first of the units that fits between them."""
+    if low == high:
+        return float(low)
+    unit = next((unit for unit in units if high - low >= unit), 1.0)
+    middle = (low + high) / 2 / unit
+    for digits in range(-int(np.log10(max(abs(low), abs(high)) / unit + 1)) - 1, 320):
+        if low <= (candidate := round(float(middle), digits) * unit) <= high:
+            return candidate
+    return float(middle * unit)
+
+
+def _speller(kind: Kind) -> Callable[[float], str]:
+    def date(seconds: float) -> str:
+        if not -6e10 < seconds < 2.5e11:
+            return f"{seconds:g} s"
+        text = (_EPOCH + timedelta(seconds=seconds)).isoformat(" ", "seconds").removesuffix("+00:00")
+        return text.removesuffix(" 00:00:00")
+
+    def number(value: float) -> str:
+        if value == round(value) and abs(value) < EXACT_WHOLE:
+            return f"{value:,.0f}" if abs(value) >= 10_000 else f"{value + 0.0:.0f}"
+        return f"{value:.6g}" if abs(value) > 1e30 or np.float32(value) == value else f"{value:.15g}"
+
+    if kind == "boolean":
+        return lambda value: {0.0: "false", 1.0: "true"}.get(value) or number(value)
+    return date if kind == "date" else number
+
+
+def _range_name(low: Cut | None, high: Cut | None) -> str:
+    if low and high and low.value == high.value:
+        return low.text
+    is_date = any(cut and cut.is_date for cut in (low, high))
+    over, under = ("after", "before") if is_date else ("over", "under")
+    start = low and (low.text if low.opens else f"{over} {low.text}")
+    end = high and (f"{under} {high.text}" if high.opens else high.text)
+    if start and end:
+        return f"{start} to {end}"
+    if low:
+        return f"{start} or {over}" if low.opens else str(start)
+    if high:
+        return str(end) if high.opens else f"{end} or {under}"
+    return "any number"

@@ -1,0 +1,99 @@
+"""Exact counts that compare a column's two sides. They reach a report only through the disclosure rule."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dre.columns.cells import TIMES, Cells
+from dre.features.codecs import Scale
+from dre.models.arrays import Ints
+from dre.rule_of_five import MIN_COUNT
+
+MAX_DISCRETE = 50  # numbers with no more distinct real values than this are levels too
+
+
+@dataclass(frozen=True, repr=False)
+class SideProfile:
+    rows: int
+    missing: int
+    off_mode: int  # values other than the most common one
+    numbers: int
+    fractions: int  # numbers that are not whole
+    own_levels: tuple[tuple[str, int], ...]  # that only this side has, the largest first and the rare ones aside
+    is_empty: bool
+    only_value: str | None  # of a constant column
+
+    def confirmed(self, own: dict[str | None, int], other: dict[str | None, int]) -> "SideProfile":
+        """With only the claims that hold for all rows, given each side's counts of the values that occur."""
+        return replace(
+            self,
+            own_levels=tuple(level for level in self.own_levels if level[0] not in other),
+            is_empty=not own and self.is_empty,
+            only_value=self.only_value if len(own) == 1 else None,
+        )
+
+
+@dataclass(frozen=True, repr=False)
+class Profile:
+    real: SideProfile
+    synthetic: SideProfile
+
+    def claimed_values(self) -> pa.Array | None:
+        """The values that must be counted in all rows to confirm this profile; None if it claims nothing."""
+        sides = self.real, self.synthetic
+        values = {label for side in sides for label, _ in side.own_levels}
+        values |= {side.only_value for side in sides if side.only_value is not None}
+        return pa.array(sorted(values), pa.large_string()) if values or any(s.is_empty for s in sides) else None
+
+    def confirmed(self, values: pa.Array, counts: Ints) -> "Profile":
+        labels = [*values.to_pylist(), None]
+        real, synthetic = ({label: n for label, n in zip(labels, side, strict=True) if n} for side in counts)
+        return Profile(self.real.confirmed(real, synthetic), self.synthetic.confirmed(synthetic, real))
+
+
+@dataclass(frozen=True, repr=False)
+class Content:
+    """How much one side of a column holds. It keeps no value, so it serves for keys and texts too."""
+
+    rows: int
+    filled: int
+    off_mode: int  # values other than the most common one
+
+    @classmethod
+    def of(cls, cells: Cells) -> "Content":
+        by_value = np.concatenate([cells.number_counts[1], cells.label_counts, [0]])
+        return cls(len(cells.numbers), int(by_value.sum()), int(by_value.sum() - by_value.max()))
+
+
+def profile(real: Cells, synthetic: Cells, scale: Scale | None) -> Profile:
+    if scale is not None:
+        real, synthetic = (replace(side, numbers=scale.rounded(side.numbers)) for side in (real, synthetic))
+    distinct, counts = real.number_counts
+    is_discrete = 0 < len(distinct) <= min(MAX_DISCRETE, counts.sum() / 10)
+    return Profile(_side(real, synthetic, is_discrete), _side(synthetic, real, False))
+
+
+def _side(cells: Cells, other: Cells, numbers_are_levels: bool) -> SideProfile:
+    distinct, counts = cells.number_counts
+    shared = pc.is_in(cells.vocabulary, other.vocabulary).to_numpy(zero_copy_only=False)
+    own = np.flatnonzero(~shared & (cells.label_counts >= MIN_COUNT))
+    levels = list(zip(cells.vocabulary.take(own).to_pylist(), cells.label_counts[own].tolist(), strict=True))
+    if numbers_are_levels:
+        own = np.flatnonzero(~np.isin(distinct, other.number_counts[0]) & (counts >= MIN_COUNT))
+        levels += zip(cells.spell(distinct[own]).to_pylist(), counts[own].tolist(), strict=True)
+    levels.sort(key=lambda level: (-level[1], level[0]))
+    content, only_value = Content.of(cells), None
+    if content.filled and not content.off_mode:
+        only_value = (cells.spell(distinct) if len(distinct) else cells.vocabulary.filter(cells.label_counts > 0))[0]
+    return SideProfile(
+        content.rows,
+        content.rows - content.filled,
+        content.off_mode,
+        int(counts.sum()),
+        int(counts[distinct != distinct.round()].sum()) if cells.meaning not in TIMES else 0,
+        tuple(levels),
+        not content.filled,
+        None if only_value is None else only_value.as_py(),
+    )

@@ -1,0 +1,1 @@
+"""Sources, formats and partitions: bytes in and out."""

@@ -1,0 +1,89 @@
+"""A folder as one table: the parts of a data set, or several copies of a release."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import PurePosixPath
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+from fsspec import AbstractFileSystem
+
+from dre.columns.matching import match_names
+from dre.columns.raw import RawTable
+from dre.errors import UnreadableError
+from dre.io import delta
+from dre.io.formats import padded, read_json_lines, read_parquet, reader_for, without_compression
+
+_PART_NAME = re.compile(r"part-\d{5}\b.*")  # as Spark names the parts of a table in any format
+_FOLDER_MARKERS = ("/", "_$folder$")  # Object stores have no folders, so tools leave empty objects with these endings.
+_VERSIONED_TABLES = {r"(^|/)\.hoodie/": "a Hudi table", r"(^|/)metadata/.*\.metadata\.json$": "an Iceberg table"}
+_VERSIONED_TABLES[f"./{delta.LOG}/"] = "a folder around a Delta table"
+
+
+def table_files(files: AbstractFileSystem, root: str) -> list[str]:
+    """The files of a folder that hold its table, in natural order."""
+    listed = (path for path in files.find(root) if not path.endswith(_FOLDER_MARKERS))
+    paths = {path: PurePosixPath(path).relative_to(root) for path in listed}
+    for pattern, what in _VERSIONED_TABLES.items():
+        if any(re.search(pattern, str(inner)) for inner in paths.values()):
+            raise UnreadableError(f"is {what}, whose files may be out of date. Export the table as plain Parquet.")
+    if log := [path for path, inner in paths.items() if inner.parent == PurePosixPath(delta.LOG)]:
+        found = delta.live_files(files, root, log)
+        if not paths.keys() >= set(found):
+            raise UnreadableError("is a Delta table that lacks some of its files. Copy it again, whole.")
+    else:
+        found = [path for path, inner in paths.items() if not any(map(_is_hidden, inner.parts))]
+    # Spark leaves a file of no bytes for a partition without rows.
+    found = [
+        path for path in found if not _PART_NAME.fullmatch(paths[path].name) or is_parquet(path) or files.size(path)
+    ]
+    if not found:
+        raise UnreadableError("is an empty folder. Give the path of a table.")
+    return sorted(found, key=lambda path: (len(path), path))  # part.2 before part.10
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith((".", "~$")) or (name.startswith("_") and "=" not in name)
+
+
+def is_parquet(path: str) -> bool:
+    return reader_for(path) is read_parquet
+
+
+def are_parts(paths: Iterable[str]) -> bool:
+    """Whether the files make up one table, and are not copies of it."""
+    return all(is_parquet(path) or _PART_NAME.fullmatch(PurePosixPath(path).name) for path in paths)
+
+
+def folder_pieces(files: Mapping[str, Iterable[RawTable]], are_copies: bool) -> Iterator[RawTable]:
+    """The pieces of every file, given by its path within the folder, with the first file's columns."""
+    names: list[str] = []
+    if not are_copies and all(reader_for(without_compression(path)) is read_json_lines for path in files):
+        # Spark writes no field for a missing value, so a small part can lack a whole column.
+        files = {path: list(pieces) for path, pieces in files.items()}
+        every = list(dict.fromkeys(name for pieces in files.values() for piece in pieces for name in piece.names))
+        files = {path: [padded(piece, every) for piece in pieces] for path, pieces in files.items()}
+    for copy, (path, pieces) in enumerate(files.items()):
+        for piece in pieces:
+            table = _with_partition_columns(piece.cells, path)
+            names = names or table.column_names
+            counterparts = match_names(names, table.column_names)
+            if not len(counterparts) == len(names) == table.num_columns:
+                raise UnreadableError(
+                    f"is a folder whose file {path.lstrip('/')} has other columns than the first. "
+                    "Keep only the files of one table there."
+                )
+            copies = np.full(len(piece), copy) if are_copies and len(files) > 1 else None
+            yield replace(piece, cells=table.select(list(counterparts.values())).rename_columns(names), copies=copies)
+
+
+def _with_partition_columns(table: pa.Table, path: str) -> pa.Table:
+    """Folders named COLUMN=VALUE hold a column that their files leave out."""
+    for folder in PurePosixPath(path).parent.parts:
+        name, is_partition, value = map(unquote, folder.partition("="))
+        if is_partition and name not in table.column_names:
+            text = "" if value == "__HIVE_DEFAULT_PARTITION__" else value
+            table = table.append_column(name, pa.repeat(text, table.num_rows))
+    return table

@@ -1,0 +1,156 @@
+"""Rows of a grid that are no records: totals, and notes under the table."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dre.columns.numbers import LARGEST, matches, read_numbers
+from dre.errors import UnreadableError
+from dre.models.arrays import Flags, Floats, Ints
+
+MAX_FOOTER_ROWS = 40
+TAIL_ROWS = 80  # that are looked at before any column is added up
+FAR_ROWS = 10  # So many empty rows, beyond twice those between records, set a note apart.
+TOWERING = 2  # A total is at least so many times the largest of its terms.
+MIN_TERMS = 10  # Fewer numbers than this could add up to the next one by chance.
+SUM_ERROR = 1e-3  # relative; the terms may have been rounded for display
+
+_SUMMARY_WORDS = (
+    "(grand |sub-?|overall )?totals?|totaa?le?|sum|summe|somme|suma|(ins)?gesamt|gesamtergebnis|all|合计",
+    "mean|average|avg|median|min(imum)?|max(imum)?|count|std|sd",
+)
+_SUMMARY = rf"(?i)^\s*({'|'.join(_SUMMARY_WORDS)})\s*([:(].*)?$"
+_SUBTOTAL = r"(?i)\b(sub|zwischen|gesamt)?(total|summe|ergebnis)\b"
+
+
+def without_footer(table: pa.Table, filled: Ints, is_whole: bool) -> tuple[pa.Table, bool]:
+    """The table up to its last record, and whether more than empty rows came after it.
+
+    `filled` counts each row's cells that are not blank. Unless `is_whole`, these are only the table's last rows.
+    """
+    places = np.flatnonzero(filled)
+    if len(places) <= MIN_TERMS:
+        return table, False
+    tail = _Tail(table, filled, places, is_whole)
+    tail.check_for_subtotals()
+    first = next((row for row in tail.suspects() if tail.is_footer_from(row)), len(places))
+    end = places[first - 1] + 1
+    # A few empty rows at the end may be records with every value missing.
+    is_cut = first < len(places) or len(table) - end > FAR_ROWS + 2 * _longest_gap(places)
+    return table[: end if is_cut else None], first < len(places)
+
+
+def starts_with_totals(table: pa.Table, filled: Ints, is_whole: bool) -> bool:
+    """Whether the first row adds up the others."""
+    places = np.flatnonzero(filled)[::-1]
+    tail = _Tail(table, filled, places, is_whole)
+    return len(places) > MIN_TERMS and bool(tail.towers[-1].any()) and tail.is_summary(len(places) - 1, len(places) - 1)
+
+
+@dataclass(frozen=True, repr=False)
+class _Tail:
+    """The rows at `places`, which are not empty and are numbered from 0 here."""
+
+    table: pa.Table
+    filled: Ints
+    places: Ints
+    is_whole: bool
+
+    @cached_property
+    def texts(self) -> pa.Array:
+        """The cells of the last rows, a column after another."""
+        places = self.places[-TAIL_ROWS:]
+        last = self.table[places.min() : places.max() + 1].take(places - places.min())
+        return pa.chunked_array([chunk for column in last.columns for chunk in column.chunks]).combine_chunks()
+
+    def _as_rows(self, cells: np.ndarray) -> np.ndarray:
+        return cells.reshape(self.table.num_columns, -1).T
+
+    @cached_property
+    def is_summary_word(self) -> Flags:
+        return self._as_rows(matches(self.texts, _SUMMARY))
+
+    @cached_property
+    def towers(self) -> Flags:
+        """Which cells of the last rows stand far above those before them."""
+        sizes = self._as_rows(np.nan_to_num(np.abs(_numbers(self.texts)).min(axis=0), posinf=0))
+        largest = np.maximum.accumulate(np.vstack([np.zeros(sizes.shape[1]), sizes[:-1]]))
+        return (sizes / TOWERING > largest) & (largest > 0)
+
+    def _is_sparse(self, rows: int | slice) -> Flags:
+        return self.filled[self.places[rows]] <= max(1, self.table.num_columns // 2)
+
+    def suspects(self) -> range:
+        """The last rows, as far up as each might be a note or a summary."""
+        flags = self._is_sparse(slice(-TAIL_ROWS, None)) | (self.towers | self.is_summary_word).any(axis=1)
+        n_suspects = min(int(np.argmin(np.append(flags[::-1], False))), MAX_FOOTER_ROWS, len(self.places) // 2)
+        return range(len(self.places) - n_suspects, len(self.places))
+
+    def is_footer_from(self, first: int) -> bool:
+        return all(self._is_note(row, first) or self.is_summary(row, first) for row in range(first, len(self.places)))
+
+    def _is_note(self, row: int, n_records: int) -> bool:
+        """A row of few cells that lies far below the records, or has fewer than any and stands apart or is prose."""
+        if not self._is_sparse(row):
+            return False
+        gap = self.places[n_records] - self.places[n_records - 1] - 1
+        if gap > FAR_ROWS + 2 * _longest_gap(self.places[:n_records]):
+            return True
+        is_prose = any(re.search(r"[^\W\d]{2}[ :]", cell) for cell in self._cells(row))
+        is_apart = gap > 0 or n_records < row
+        return self._has_fewest_cells(row, n_records) and bool(is_apart or is_prose)
+
+    def _has_fewest_cells(self, row: int, n_records: int) -> bool:
+        return bool(self.filled[self.places[row]] < self.filled[self.places[:n_records]].min())
+
+    def is_summary(self, row: int, n_records: int) -> bool:
+        """A row that adds up a column, or is named Total or Mean and is unlike a record."""
+        from_end, cells = row - len(self.places), self._cells(row)
+        named = np.flatnonzero(self.is_summary_word[from_end]).tolist()
+        is_named = any(pc.sum(pc.equal(self.table.column(index), cells[index])).as_py() == 1 for index in named)
+        n_sums = n_towering = n_means = 0
+        for index in range(len(cells)) if is_named else np.flatnonzero(self.towers[from_end]):
+            numbers = self._column(int(index))
+            value, terms = numbers[:, row], np.nan_to_num(numbers[:, :n_records])
+            total, counts = terms.sum(axis=1), np.count_nonzero(~np.isnan(numbers[:, :n_records]), axis=1)
+            towering = (np.abs(value) / TOWERING > np.abs(terms).max(axis=1)) & (total != 0)
+            adds_up = np.isclose(value, total, SUM_ERROR, 0) if self.is_whole else np.abs(value) >= np.abs(total)
+            n_sums += (towering & adds_up & (np.count_nonzero(terms, axis=1) >= MIN_TERMS)).any()
+            n_towering += towering.any()
+            n_means += np.isclose(value, total / counts.clip(1), 10 * SUM_ERROR, 0).any()
+        has_new_gaps = self._has_fewest_cells(row, n_records)
+        is_unlike_a_record = n_towering or has_new_gaps or n_records < row or 2 * n_means >= len(cells) - 1 > 0
+        return n_sums >= (1 if self.is_whole else 2) or (is_named and bool(is_unlike_a_record))
+
+    def check_for_subtotals(self) -> None:
+        """They end each group, so the last rows show which column names them."""
+        for index in np.flatnonzero(self._as_rows(matches(self.texts, _SUBTOTAL))[-3:].any(axis=0)).tolist():
+            ends = np.flatnonzero(matches(self.table.column(index).take(self.places), _SUBTOTAL))
+            starts = np.append(0, ends[:-1] + 1)
+            for other in range(self.table.num_columns) if len(ends) > 2 else ():
+                numbers = np.nan_to_num(self._column(other))
+                before = np.cumsum(numbers, axis=1) - numbers
+                sums = before[:, ends] - before[:, starts]
+                adds_up = np.isclose(numbers[:, ends], sums, SUM_ERROR, 0) & (sums != 0) & (ends - starts > 2)
+                if adds_up.any(axis=0).mean() > 0.6:
+                    raise UnreadableError("has rows of subtotals among its records. Remove them.")
+
+    def _cells(self, row: int) -> list[str]:
+        return [column[int(self.places[row])].as_py() for column in self.table.columns]
+
+    def _column(self, index: int) -> Floats:
+        return _numbers(self.table.column(index).take(self.places).combine_chunks())
+
+
+def _numbers(texts: pa.Array) -> Floats:
+    """Shape (2, texts): with a decimal point where that is open, and with a decimal comma."""
+    readings = read_numbers(pc.utf8_trim_whitespace(texts))
+    return np.array([readings.values("."), readings.values(",")]).clip(-LARGEST, LARGEST)
+
+
+def _longest_gap(places: Ints) -> int:
+    return int(np.diff(places).max(initial=1)) - 1

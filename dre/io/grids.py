@@ -1,0 +1,146 @@
+"""Finding the table in a grid of text, as CSV files and spreadsheets hold it."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dre.columns.raw import DecimalMark, RawTable
+from dre.errors import UnreadableError
+from dre.io.footers import starts_with_totals, without_footer
+from dre.models.arrays import Flags, Ints
+
+PREVIEW_ROWS = 60
+MAX_NOTE_SHARE = 0.05  # of the rows; a column with no name and no more cells than this holds stray notes
+_NUMBER_OR_DATE = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?|\d+[-/.]\d+[-/.]\d+.*")
+
+
+def find_header(preview: Sequence[Sequence[str]]) -> int:
+    """The first row that names most columns: titles and notes above it fill few cells."""
+    filled = [{index for index, cell in enumerate(row) if cell.strip()} for row in preview]
+    rows = [number for number, cells in enumerate(filled) if cells]
+    if not rows:
+        raise UnreadableError("is empty. Check that it was written completely.")
+    width = int(np.median([len(preview[number]) for number in rows]).round())
+    used = {index for number in rows for index in filled[number] if index < width}
+    for number in rows:
+        # A blank first cell counts as a name: it is how a row index is saved.
+        named = filled[number] | (used & {0})
+        if 2 * len(named) > len(used) and max(used, default=0) < len(preview[number]) <= width + 1:
+            return number
+    return rows[0]
+
+
+def is_number_or_date(cell: str) -> bool:
+    return bool(_NUMBER_OR_DATE.fullmatch(cell))
+
+
+def has_row_names(header: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
+    """R starts each row with a name of its own, and leaves that column out of the header."""
+    if len(rows) < 2 or not all(header) or any(len(row) != len(header) + 1 for row in rows):
+        return False
+    names, *columns = zip(*rows, strict=True)
+    # Under a title comes a header, whose cells are neither numbers nor values of their columns.
+    is_record = any(map(is_number_or_date, rows[0])) or any(column[0] in column[1:] for column in columns)
+    return is_record and len(set(names)) == len(names) and any(columns[-1])
+
+
+def tidy(blocks: Iterable[pa.Table], header: Sequence[str], usual_decimal: DecimalMark | None) -> Iterator[RawTable]:
+    """The records of a grid, without its totals, its notes, and the empty rows that only space it out."""
+    has_spacers = None
+    for table, has_footer in _without_footer(_named(blocks, header)):
+        is_blank, is_first = _blanks(table), has_spacers is None
+        is_empty = is_blank.all(axis=0)
+        if is_first:
+            # Where every column has gaps of its own, an empty row is a record with every value missing.
+            has_spacers = table.num_columns > 1 and not (is_blank & ~is_empty).any(axis=1).all()
+        if has_spacers and is_empty.any():
+            table = table.filter(~is_empty)
+        if is_first:
+            _check_header(table)
+        yield RawTable(table, usual_decimal=usual_decimal, has_footer=has_footer)
+
+
+def _named(blocks: Iterable[pa.Table], header: Sequence[str]) -> Iterator[pa.Table]:
+    """Without the columns that have no name, and in the first block hardly a cell."""
+    names, kept = [name.strip() for name in header], None
+    for block in blocks:
+        if kept is None:
+            kept = list(range(len(names))) if all(names) else _without_stray_columns(block, names)
+        yield block.select(kept).rename_columns([names[index] for index in kept])
+
+
+def _without_stray_columns(block: pa.Table, names: Sequence[str]) -> list[int]:
+    is_filled = ~_blanks(block)
+    enough = MAX_NOTE_SHARE * is_filled.any(axis=0).sum()
+    return [index for index, name in enumerate(names) if name or is_filled[index].sum() > enough]
+
+
+def _without_footer(blocks: Iterator[pa.Table]) -> Iterator[tuple[pa.Table, bool]]:
+    """Each block, and whether it lost a row with cells. The last two are joined, since the last may be short."""
+    held, is_whole = list(islice(blocks, 2)), True
+    for block in blocks:
+        first = held.pop(0)
+        yield _without_first_totals(first, _n_filled(first), is_whole=False) if is_whole else (first, False)
+        held, is_whole = [*held, block], False
+    last = pa.concat_tables(held)
+    filled = _n_filled(last)
+    last, has_footer = without_footer(last, filled, is_whole)
+    last, has_first_totals = _without_first_totals(last, filled[: len(last)], is_whole) if is_whole else (last, False)
+    yield last, has_footer or has_first_totals
+
+
+def _without_first_totals(table: pa.Table, filled: Ints, is_whole: bool) -> tuple[pa.Table, bool]:
+    if starts_with_totals(table, filled, is_whole):
+        return table[np.argmax(filled > 0) + 1 :], True
+    return table, False
+
+
+def _blanks(table: pa.Table) -> Flags:
+    """Shape (columns, rows)."""
+    columns = [pc.equal(pc.utf8_trim_whitespace(column), "").to_numpy() for column in table.columns]
+    return np.array(columns, bool).reshape(table.shape[::-1])
+
+
+def _n_filled(table: pa.Table) -> Ints:
+    return np.count_nonzero(~_blanks(table), axis=0)
+
+
+def _check_header(table: pa.Table) -> None:
+    if _header_is_data(table):
+        raise UnreadableError(
+            "seems to have no header: its first row looks like data. Add a row that names every column."
+        )
+    if _has_second_header(table):
+        raise UnreadableError(
+            "has text right under the header where its columns hold numbers, such as units. Remove that row."
+        )
+
+
+def _has_second_header(table: pa.Table) -> bool:
+    firsts = []
+    for column in table.slice(0, 10_000).columns:
+        cells = column.slice(0, PREVIEW_ROWS).to_pylist()
+        if len(cells) > 10 and any(cells[1:]) and all(_NUMBER_OR_DATE.fullmatch(cell) for cell in cells[1:] if cell):
+            is_word = cells[0].strip() and not re.search(r"\d|^(?i:na|n/a|nan|null|none|-?inf|\.)$", cells[0].strip())
+            firsts.append(bool(is_word) and pc.sum(pc.equal(column, cells[0])).as_py() == 1)
+    return sum(firsts) >= max(2, len(firsts) / 2)
+
+
+def _header_is_data(table: pa.Table) -> bool:
+    """Names are published, so a data row must never be taken for them."""
+    names = table.column_names
+    numbered = [int(name) for name in names if name.isdecimal() and len(name) < 5]
+    steps = set(np.diff(numbered).tolist())
+    in_series = names == ["0"] or (len(steps) == 1 and min(steps) > 0 and len(numbered) > 2)
+    in_series |= numbered == [0, 1] and not pc.any(pc.equal(table.column(0), "1")).as_py()
+    like_data = sum(
+        bool(_NUMBER_OR_DATE.fullmatch(name))
+        or (pc.sum(pc.equal(pc.utf8_trim_whitespace(column[:10_000]), name)).as_py() or 0) > 1
+        for name, column in zip(names, table.columns, strict=True)
+        if name and not (in_series and name.isdecimal())
+    )
+    return like_data > 0 and 2 * like_data >= len(names)

@@ -1,1 +1,0 @@
-"""What a report says, computed from encoded rows and their held-out ratios."""

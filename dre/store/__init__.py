@@ -1,0 +1,1 @@
+"""Published versions, their history, and the inbox where releases arrive."""

@@ -1,1 +1,0 @@
-"""Reading, typing, aligning and encoding: the only code that sees raw cells."""
