@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from dre.estimators.density_ratio import DensityRatio
     from dre.estimators.ensemble import ImportanceWeightedEnsemble, ImportanceWeightedValidation
     from dre.evaluation import compare, evaluate, two_sample_test
-    from dre.reports.schema import Report
+    from dre.reports.report import Report
     from dre.settings import Settings
     from dre.store.versions import Store
 
@@ -36,7 +36,7 @@ _HOMES = {
     **dict.fromkeys(["compare", "evaluate", "two_sample_test"], "evaluation"),
     **dict.fromkeys(["ImportanceWeightedEnsemble", "ImportanceWeightedValidation"], "estimators.ensemble"),
     "DensityRatio": "estimators.density_ratio",
-    "Report": "reports.schema",
+    "Report": "reports.report",
     "Settings": "settings",
     "Store": "store.versions",
 }

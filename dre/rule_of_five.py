@@ -1,10 +1,10 @@
-"""The disclosure rule: nothing that is published may rest on one to four real rows."""
+"""The rule of five: nothing that is published may rest on one to four real units. By default a unit is a row."""
 
 MIN_COUNT = 5
 
 
 def is_safe(count: float, total: float) -> bool:
-    """Whether a count of real rows may be shown, also as the total less the rest."""
+    """Whether a count of real units may be shown, also as the total less the rest."""
     return not (0 < count < MIN_COUNT or 0 < total - count < MIN_COUNT)
 
 

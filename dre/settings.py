@@ -10,14 +10,22 @@ from dre.errors import InputError
 FamilyName = Literal["kernel", "kernels", "trees", "network"]
 LossName = Literal["kulsif", "exp", "lr", "sq"]
 Combine = Literal["aggregate", "select", "average"]
+CheckName = Literal["fidelity", "rules", "structure", "purposes", "disclosure"]  # See dre.checks.registry.
 Kind = Literal["numeric", "categorical", "boolean", "date", "key", "text"]
 
-RESOURCE_SETTINGS = ("device", "memory_mb")  # these change results by rounding error only
+RESOURCE_SETTINGS = ("device", "memory_mb")  # These change results by rounding error only.
 DEFAULT_MODELS: tuple[FamilyName, ...] = ("kernels", "trees")
 
 
 def _listed(value: object) -> object:
     return (value,) if isinstance(value, str) else value
+
+
+def _comma_separated(value: object) -> object:
+    """Accept "a,b" as well as ["a", "b"]. The order and any repeats mean nothing."""
+    if not isinstance(items := _listed(value), list | tuple | set | frozenset):
+        return value
+    return tuple(sorted({name.strip() for item in items for name in str(item).split(",")}))
 
 
 def _paired(value: object) -> object:
@@ -33,7 +41,17 @@ Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 
 
 class Settings(BaseModel):
-    """Everything that can change a report's numbers. Each field is also a flag and a keyword."""
+    """Everything that can change a report. Each field is also a keyword, a flag and a key in dre.toml.
+
+    `help(dre.evaluate)` describes every field. Settings never change once they are made.
+
+    Examples
+    --------
+    >>> import dre
+    >>> settings = dre.Settings(min_score=0.95, exclude="notes", require="fidelity")
+    >>> settings.exclude, settings.require, settings.folds
+    (('notes',), ('fidelity',), 5)
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -84,6 +102,9 @@ class Settings(BaseModel):
     test_rows: int = Field(10_000, ge=20, description="Most rows a side in the test's kernel part.")
     copy_rows: int = Field(10_000, ge=100, description="Most rows a side whose real neighbours are sought.")
 
+    require: Annotated[tuple[CheckName, ...], BeforeValidator(_comma_separated)] = Field(
+        (), description="The checks that decide the verdict; by default all. The others are still reported."
+    )
     min_score: float = Field(0.99, gt=0, lt=1, description="The score that a release must reach.")
     min_rows: int = Field(2_000, ge=0, description="Rows that each table needs before a release can pass.")
     max_copy_share: float = Field(0.01, ge=0, le=1, description="Copying is flagged when surely above this.")

@@ -1,171 +1,182 @@
-"""The stages of an evaluation. `dre.evaluate` and the Prefect flow both call these, and so agree.
+"""The stages of an evaluation. Each is a plain function, which an executor runs here or as a task on a cluster.
 
-Between `encode` and `combine`, each model family prepares, trains and scores: see `dre.models.family`.
-After `combine`, the partitions of a table that is larger than its sample are scored: see `dre.streaming`.
+`dre.pipeline` gives their order.
 """
 
-import platform
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from datetime import UTC, datetime
-from importlib.metadata import version
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from inspect import signature
+from typing import Any, TypeVar
 
 import numpy as np
 
-from dre.checks.disclosure.copying import Copying, copy_queries, copying, copying_in_memory
-from dre.checks.fidelity import two_sample
-from dre.checks.fidelity.blame import EXPLAINED_ROWS
+from dre import scoring
+from dre.checks.disclosure.copying import nearest_among
+from dre.checks.evidence import Evidence
 from dre.checks.fidelity.divergences import Utility, score
-from dre.checks.fidelity.propensity import NEIGHBOUR_ROWS
-from dre.checks.scorecard import Scorecard, diagnose, scorecard
-from dre.checks.verdict import verdict
-from dre.columns.raw import Table
-from dre.io.sources import read_table
+from dre.checks.fidelity.ratios import Ratios
+from dre.checks.fidelity.two_sample import TwoSampleTest, two_sample_test
+from dre.checks.summary import Summary
+from dre.errors import InputError, ReleaseError
+from dre.features.comparison import Comparison
+from dre.features.encoder import Encoder
+from dre.io import sampling
+from dre.io.partitions import Partition
+from dre.io.sampling import Sampled
+from dre.io.sources import Source
+from dre.models import portfolio
 from dre.models.arrays import Floats
 from dre.models.family import Candidates
 from dre.models.folds import split_into_folds
-from dre.models.losses import LOSSES
-from dre.models.portfolio import Aggregate, aggregate
-from dre.models.rows import Pooled
-from dre.reports.schema import Copies, InputRecord, ModelResult, Provenance, Report
+from dre.models.portfolio import Aggregate, AnyFamily
+from dre.reports.assembly import assemble
+from dre.reports.report import Report
+from dre.reports.schema import InputRecord
+from dre.scoring import Fitted, Scored
 from dre.settings import Settings
-from dre.streaming import AllRows, Comparison
-from dre.version import code_version
 
-ingest = read_table
-
-LIBRARIES = ("numpy", "scipy", "pandas", "pyarrow", "lightgbm")
+Stage = Callable[..., Any]
+Function = TypeVar("Function", bound=Stage)
 
 
-def encode(real: Table, synthetic: Table, settings: Settings) -> Comparison:
-    return Comparison.of(real, synthetic, settings)
+@dataclass(frozen=True)
+class Names:
+    """What a stage is called. Both are templates, which may use the stage's parameters."""
+
+    task: str  # A run of the stage has this name in Prefect.
+    timing: str  # The report counts its seconds under this name.
 
 
-def encode_holdout(real: Table, holdout: Table, settings: Settings) -> Comparison:
-    return encode(real, holdout, settings.model_copy(update={"copies": None, "by": None, "target": None}))
+STAGES: dict[Stage, Names] = {}
 
 
-def input_records(tables: Mapping[str, Table]) -> dict[str, InputRecord]:
-    """A plain hash is given for the release alone, and not if it is the real table."""
-    records = {role: InputRecord(file_name=table.sample.file_name, rows=table.n_rows) for role, table in tables.items()}
-    if (digest := tables["synthetic"].sample.digest) != tables["real"].sample.digest:
-        records["synthetic"] = records["synthetic"].model_copy(update={"sha256": digest})
-    return records
+def stage(task: str, timing: str | None = None) -> Callable[[Function], Function]:
+    def register(function: Function) -> Function:
+        STAGES[function] = Names(task, timing or task)
+        return function
+
+    return register
 
 
-def one_copy(comparison: Comparison, index: int) -> Comparison:
-    """The real table against one copy of the release, for its score alone."""
-    rows = np.concatenate([np.ones(comparison.sample.n_real, bool), comparison.encoded.copies == index])
+def timing_name(function: Stage, arguments: Sequence[Any]) -> str:
+    return STAGES[function].timing.format(**signature(function).bind(*arguments).arguments)
+
+
+@stage("locate {source.role}", "ingest")
+def locate(source: Source) -> Source:
+    """Put the list of a table's files on the cluster once, so that the task of each partition need not carry it."""
+    return source
+
+
+@stage("ingest {name}", "ingest")
+def ingest(
+    source: Source, partition: Partition | None, table_rows: int, settings: Settings, name: str, is_remote: bool
+) -> Sampled | None:
+    """Sample one partition, or a whole table. A worker that cannot reach the files gives None."""
+    if is_remote and not source.is_reachable():
+        return None
+    if partition is None:
+        return sampling.sample_table(source, settings)
+    return sampling.sample_partition(source, partition, table_rows, settings)
+
+
+@stage("merge samples", "ingest")
+def merge_samples(parts: Sequence[Sampled], settings: Settings) -> Sampled:
+    return sampling.merge_samples(parts, settings)
+
+
+@stage("prepare encoder", "encode")
+def prepare_encoder(real: Sampled, settings: Settings, is_reused: bool) -> Encoder:
+    return Encoder.of(real, settings, is_reused)
+
+
+@stage("encode")
+def encode(encoder: Encoder, other: Sampled, role: str, settings: Settings, describe: bool) -> Comparison:
+    """Encode the real sample with that of the release or the holdout, and count what a report needs in both."""
+    try:
+        comparison, cells = encoder.compare(other, settings, describe)
+    except InputError as error:
+        # Encoding depends on nothing but the tables and the settings, so a release that it refuses stays refused.
+        raise (ReleaseError if role == "synthetic" else InputError)(str(error)) from None
+    n_real, counts = comparison.sample.n_real, dict(comparison.counts)
+    for side, rows in enumerate((slice(n_real), slice(n_real, None))):
+        counts |= scoring.count_rows(comparison, side, cells[side], comparison.sample.rows[rows])
+    return replace(comparison, counts=counts)
+
+
+@stage("take copy {index}", "encode")
+def take_replicate(comparison: Comparison, index: int) -> Comparison:
+    """The real table against one copy of the release. It serves for that copy's score, and for nothing else."""
+    rows = np.concatenate([np.ones(comparison.sample.n_real, bool), comparison.replicates == index])
     return replace(comparison, sample=split_into_folds(comparison.sample.among(rows), comparison.settings))
 
 
-def combine(comparison: Comparison, candidates: Sequence[Candidates]) -> Aggregate:
-    """The models themselves are kept only if rows are left to score."""
-    fitted = aggregate(comparison.sample, candidates, comparison.settings)
-    return fitted if comparison.encoded.is_sampled else replace(fitted, parts=[])
+@stage("prepare {family.name}", "{family.name}")
+def prepare(family: AnyFamily, comparison: Comparison) -> object:
+    return family.prepare(comparison.sample)
 
 
-def run_test(comparison: Comparison) -> two_sample.TwoSampleTest:
-    return two_sample.two_sample_test(comparison.sample, comparison.settings)
+@stage("train {family.name} {variant}", "{family.name}")
+def train(family: AnyFamily, shared: object, variant: str) -> object:
+    return family.train(shared, family.variants()[variant])
 
 
-def check_copying(comparison: Comparison, all_rows: AllRows | None = None) -> Copying:
-    encoded, settings = comparison.encoded, comparison.settings
-    if all_rows is None:
-        return copying_in_memory(comparison.sample, encoded.repeats, settings)
-    queries, repeats = copy_queries(comparison.sample, settings), encoded.confirmed(all_rows.tallies).repeats
-    return copying(
-        all_rows.pooled, all_rows.hashes, encoded.places[queries], all_rows.nearest.__getitem__, repeats, settings
-    )
+@stage("score {family.name}", "{family.name}")
+def score_sample(family: AnyFamily, comparison: Comparison, fits: Sequence[object]) -> Candidates:
+    return family.score(comparison.sample, fits)
 
 
-def score_copy(comparison: Comparison, fitted: Aggregate) -> Utility:
-    return score(comparison.sample, fitted.held_out_log_ratios)
+@stage("aggregate")
+def aggregate(comparison: Comparison, candidates: Sequence[Candidates]) -> Aggregate:
+    return portfolio.aggregate(comparison.sample, candidates, comparison.settings)
 
 
-def measure(
-    comparison: Comparison, fitted: Aggregate, all_rows: AllRows | None, test: two_sample.TwoSampleTest, copied: Copying
-) -> Scorecard:
-    return scorecard(comparison.sample, *_everyone(comparison, fitted, all_rows), test, copied, comparison.settings)
+@stage("two-sample test", "test")
+def run_test(comparison: Comparison) -> TwoSampleTest:
+    return two_sample_test(comparison.sample, comparison.settings)
 
 
-def _everyone(comparison: Comparison, fitted: Aggregate, all_rows: AllRows | None) -> tuple[Pooled, Floats]:
-    return (all_rows.pooled, all_rows.log_ratios) if all_rows else (comparison.sample, fitted.held_out_log_ratios)
+@stage("seek copies", "copying")
+def seek_copies(comparison: Comparison) -> Floats:
+    """Search the sampled real rows. The other real rows are searched with their partitions."""
+    return nearest_among(comparison)
 
 
+@stage("score {name}", "score partitions")
+def score_partition(source: Source | None, partition: Partition, side: int, fitted: Fitted, name: str) -> Scored | None:
+    """Read the partition if a source is given. A worker that cannot reach the files gives None."""
+    if source is None:
+        return scoring.score_partition(partition, filter(None, [partition.cells]), side, fitted)
+    if not source.is_reachable():
+        return None
+    settings = next(comparison.settings for comparison, _ in fitted.values())
+    return scoring.score_partition(partition, source.batches_of(partition, settings), side, fitted)
+
+
+@stage("merge summaries", "score partitions")
+def merge_summaries(parts: Sequence[Scored]) -> Scored:
+    return Scored.merged(parts)
+
+
+@stage("score copy", "measure")
+def score_replicate(comparison: Comparison, model: Aggregate) -> Utility:
+    return score(Ratios.of(comparison.sample, model.held_out_log_ratios))
+
+
+@stage("report")
 def report(
-    comparison: Comparison,
-    fitted: Aggregate,
-    all_rows: AllRows | None,
-    card: Scorecard,
-    holdout: Scorecard | None,
-    copies: Sequence[Utility],
+    fitted: Fitted,
+    scored: Scored,
+    tests: Mapping[str, tuple[TwoSampleTest, Floats]],
+    replicate_scores: Sequence[Utility],
     inputs: Mapping[str, InputRecord],
 ) -> Report:
-    sample, settings = comparison.sample, comparison.settings
-    encoded = comparison.encoded.confirmed(all_rows.tallies) if all_rows else comparison.encoded
-    everyone, log_ratios = _everyone(comparison, fitted, all_rows)
-    diagnosis, weights = diagnose(encoded, sample, everyone, log_ratios, card, settings)
-    scores = [copy.score for copy in copies]
-    provenance = Provenance(
-        real=inputs["real"],
-        synthetic=inputs["synthetic"].model_copy(update={} if card.copying.flagged is False else {"sha256": None}),
-        holdout=inputs.get("holdout"),
-        simulated=False,
-        sampling=[*_sampling(max(record.rows for record in inputs.values()), settings), *encoded.notes],
-        settings=settings.model_dump(mode="json"),
-        seed=settings.seed,
-        aggregate_loss=next(name for name, loss in LOSSES.items() if isinstance(fitted.loss, type(loss))),
-        clipped_share=fitted.clipped_share,
-        versions={
-            "dre": code_version(),
-            "python": platform.python_version(),
-            **{name: version(name) for name in LIBRARIES},
-        },
-        created=datetime.now(UTC).isoformat(timespec="microseconds"),
-        timings={},
-        flow_run=None,
-    )
-    return Report(
-        verdict=verdict(
-            card.utility,
-            card.copying,
-            diagnosis.findings,
-            encoded.columns,
-            copies,
-            min(sample.effective_rows()),
-            settings,
-        ),
-        **dict(card),
-        **dict(diagnosis),
-        holdout=holdout,
-        copies=Copies(scores=list(copies), mean=np.mean(scores), standard_deviation=np.std(scores, ddof=1))
-        if copies
-        else None,
-        models=[
-            ModelResult(
-                **vars(member.info),
-                weight=member.weight,
-                held_out_risk=member.held_out_risk,
-                clipped_share=member.clipped_share,
-            )
-            for member in fitted.members
-        ],
-        provenance=provenance,
-    ).with_rows(log_ratios, weights)
+    """Measure the release, and the holdout if there is one, and run every check."""
 
+    def evidence(role: str) -> Evidence:
+        (comparison, model), (test, nearest) = fitted[role], tests[role]
+        summary = Summary.merged([Summary(comparison.counts, nearest), scored.summaries[role]])
+        return Evidence(comparison, model.held_out_log_ratios, summary, test, replicate_scores)
 
-def timings(spans: Sequence[tuple[str, float]]) -> dict[str, float]:
-    return {stage: round(sum(seconds for name, seconds in spans if name == stage), 3) for stage, _ in spans}
-
-
-def _sampling(largest: int, settings: Settings) -> list[str]:
-    limits = {
-        "Every row is scored. The models, the column types and the diagnosis use": settings.training_rows,
-        "The test's kernels and moments use": settings.test_rows,
-        "The test's trees use": two_sample.TREE_ROWS,
-        "The copying check seeks neighbours, among all real rows, for": settings.copy_rows,
-        "Blame is measured on": EXPLAINED_ROWS,
-        "KL by nearest neighbours uses": NEIGHBOUR_ROWS,
-    }
-    return [f"{what} at most {limit:,} rows a side." for what, limit in limits.items() if largest > limit]
+    holdout = evidence("holdout").scorecard if "holdout" in fitted else None
+    return assemble(evidence("synthetic"), fitted["synthetic"][1], holdout, inputs)

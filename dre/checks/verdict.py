@@ -1,63 +1,58 @@
-"""One verdict, with its reasons in sentences."""
+"""One verdict: the worst of the required checks, with its reasons in sentences."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
-from dre.checks.disclosure.copying import Copying
-from dre.checks.fidelity.divergences import Utility
-from dre.checks.fidelity.findings import Finding
+from dre.checks.check import CheckStatus, Judgement
 from dre.columns.pairing import Column
 from dre.record import Record
-from dre.rule_of_five import percent
-from dre.settings import Settings
 
 Status = Literal["pass", "fail", "inconclusive"]
+
+_WORST_FIRST: tuple[Status, ...] = ("fail", "inconclusive", "pass")
+
+
+class CheckResult(Record):
+    name: str
+    status: CheckStatus
+    reasons: list[str]
+    required: bool
+    """Whether it counts towards the verdict."""
 
 
 class Verdict(Record):
     status: Status
     reasons: list[str]
+    checks: list[CheckResult] = []
+    """Empty in a report of format 1."""
 
 
-def verdict(
-    utility: Utility,
-    copying: Copying,
-    findings: Sequence[Finding],
-    columns: Sequence[Column],
-    copies: Sequence[Utility],
-    effective_rows: float,
-    settings: Settings,
-) -> Verdict:
-    """The p-value plays no part: with millions of rows it is tiny for differences that do not matter."""
-    needed, unscored = settings.min_score, _unscored(columns)
-    scores = {"The score": utility} | {f"The score of copy {n}": copy for n, copy in enumerate(copies, 1)}
-    failures = [
-        f"{name} is {_spell(each)}, below the {needed:g} required."
-        for name, each in scores.items()
-        if each.interval[1] < needed
+def verdict(judgements: Mapping[str, Judgement], require: Sequence[str], columns: Sequence[Column]) -> Verdict:
+    """With `require` empty, every check counts. A check that the user required by name cannot pass by not running."""
+    required = {name: each for name, each in judgements.items() if name in require or not require}
+    statuses = {
+        name: "inconclusive" if each.status == "not run" and name in require else each.status
+        for name, each in required.items()
+    }
+    status = next((each for each in _WORST_FIRST if each in statuses.values()), _WORST_FIRST[1])
+    reasons = []
+    for name, each in required.items():
+        if statuses[name] == status != each.status:
+            reasons.append(f"The {name} check is required, but was not run.")
+        if statuses[name] == status or (each.is_caveat and status == "pass"):
+            reasons += each.reasons
+    # Whoever signs must know of every doubt that the verdict leaves out.
+    reasons += [
+        f"The {name} check {'fails' if each.status == 'fail' else 'is inconclusive'}, but is not required."
+        for name, each in judgements.items()
+        if name not in required and each.status in ("fail", "inconclusive")
     ]
-    failures += _copying_failures(copying, settings)
-    failures += [finding.description for finding in findings if finding.severe]
-    if failures:
-        return Verdict(status="fail", reasons=failures + unscored)
-    doubts = [
-        f"{name} is {_spell(each)}, which may be above or below {needed:g}."
-        for name, each in scores.items()
-        if each.interval[0] <= needed
+    checks = [
+        CheckResult(name=name, status=each.status, reasons=list(each.reasons), required=name in required)
+        for name, each in judgements.items()
     ]
-    if effective_rows < settings.min_rows:
-        doubts.append(
-            f"The smaller table has {effective_rows:,.0f} effective rows, and a fault can go unseen in fewer than "
-            f"{settings.min_rows:,}."
-        )
-    if doubts:
-        return Verdict(status="inconclusive", reasons=doubts + unscored)
-    about_copying = f"Copying was not measured. {copying.reason}" if copying.reason else "Copying is not flagged."
-    return Verdict(
-        status="pass",
-        reasons=[f"The score is {_spell(utility)}, above the {needed:g} required.", about_copying, *unscored],
-    )
+    return Verdict(status=status, reasons=reasons + _unscored(columns), checks=checks)
 
 
 def _unscored(columns: Sequence[Column]) -> list[str]:
@@ -68,21 +63,3 @@ def _unscored(columns: Sequence[Column]) -> list[str]:
             by_reason[f"{column.kind}: " * (column.role == "left out") + column.reason].append(column.name)
     groups = [f"{', '.join(names)} ({reason})" for reason, names in by_reason.items()]
     return [f"Not in the score: {'; '.join(groups)}."] if groups else []
-
-
-def _spell(utility: Utility) -> str:
-    return "{:.3f} (95% interval {:.3f} to {:.3f})".format(utility.score, *utility.interval)
-
-
-def _copying_failures(copying: Copying, settings: Settings) -> list[str]:
-    failures = [
-        f"The release copies real values of {found.column} verbatim, in {percent(found.share)} of its rows."
-        for found in copying.repeated_values
-        if found.flagged
-    ]
-    if copying.share and copying.interval and copying.interval[0] > settings.max_copy_share:
-        failures.insert(
-            0,
-            f"Copying is flagged: about {percent(copying.share)} of the rows copy or nearly copy a real row.",
-        )
-    return failures

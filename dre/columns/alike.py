@@ -47,6 +47,9 @@ class StoredColumn:
         names = self.reader.table.value_labels.get(self.name)
         return self.coded.then(partial(Cells.with_value_labels, names=names)) if names else None
 
+    def read_coded(self, conventions: Conventions) -> Reading:
+        return self.reader.remembered.get((self.name, conventions)) or self.reader.read(self.coded, conventions)
+
 
 def read_alike(columns: Sequence[StoredColumn], declared: Declaration) -> tuple[list[Reading], Conventions]:
     """The real column, and the release's if it has one."""
@@ -57,7 +60,7 @@ def read_alike(columns: Sequence[StoredColumn], declared: Declaration) -> tuple[
         None if declared.kind == "date" else LongNumbers.of(stored, are_numeric=declared.kind == "numeric"),
     )
     if len(columns) == 1:
-        return [columns[0].reader.read(columns[0].coded, conventions)], conventions
+        return [columns[0].read_coded(conventions)], conventions
     starts, sides = _codes_or_labels(columns, conventions)
     for side, column in enumerate(columns):
         own, other = sides[side], sides[1 - side]
@@ -90,7 +93,7 @@ def _words_that_are_levels(stored: Sequence[Cells]) -> frozenset[str]:
 def _codes_or_labels(columns: Sequence[StoredColumn], conventions: Conventions) -> tuple[list[Reading], list[Reading]]:
     """Each side as stored or with its value labels, whichever the other side uses: before and after reading."""
     coded, labelled = [column.coded for column in columns], [column.labelled or column.coded for column in columns]
-    as_codes = [column.reader.read(column.coded, conventions) for column in columns]
+    as_codes = [column.read_coded(conventions) for column in columns]
     names = [column.reader.table.value_labels.get(column.name) or None for column in columns]
     if names[0] == names[1]:
         return coded, as_codes

@@ -10,7 +10,6 @@ from dre.columns.cells import Cells
 from dre.columns.declarations import Declaration, declarations
 from dre.columns.kinds import Decision, decide, is_unnamed
 from dre.columns.matching import match_columns
-from dre.columns.raw import RawTable
 from dre.columns.reading import Conventions, TableReader
 from dre.columns.steps import Recipe
 from dre.errors import InputError
@@ -35,18 +34,18 @@ class ColumnPair:
     real: Cells | None
     synthetic: Cells | None
     conventions: Conventions = field(default_factory=Conventions)
-    recipes: tuple[Recipe, ...] = ()  # of the sides that have the column
+    recipes: tuple[Recipe, ...] = ()  # There is one for each table that has the column.
 
 
-def pair_columns(real: RawTable, synthetic: RawTable, settings: Settings) -> Iterator[ColumnPair]:
+def pair_columns(real_reader: TableReader, other_reader: TableReader, settings: Settings) -> Iterator[ColumnPair]:
     """One column at a time, so that only one is ever held in its wide form."""
+    readers, real, synthetic = (real_reader, other_reader), real_reader.table, other_reader.table
     counterparts = match_columns(real.names, real.has_names, synthetic)
     if all(map(is_unnamed, counterparts)):
         raise InputError(
             f"{real.label} and t{synthetic.label[1:]} have no shared columns. "
             "Check that these are the right files and that each starts with a row of column names."
         )
-    readers = TableReader(real, settings), TableReader(synthetic, settings)
     for name, declared in declarations(real.names, synthetic.names, settings).items():
         if declared.is_excluded and not declared.is_weight:
             column = Column(name, declared.kind or _stored_kind(readers[0], name), "excluded", "you excluded it")

@@ -1,8 +1,8 @@
 """A table as it was stored, before any column has a type."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import IO, Any, Literal, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -14,39 +14,46 @@ DecimalMark = Literal[".", ","]
 
 @dataclass(frozen=True)
 class RawTable:
-    """A whole table, one partition of it, or a sample of it."""
+    """Some rows of a table: all of them, a batch that was just read, or a sample.
+
+    Attributes
+    ----------
+    label : How messages name the table.
+    has_names : False for an array, whose columns match by position.
+    usual_decimal : The decimal mark that the format implies, or None if it leaves that open.
+    value_labels, missing_ranges : What an SPSS, Stata or SAS file says about each column's codes.
+    has_footer : Whether rows of totals or notes were left out.
+    row_numbers : Where these rows stand in the whole table, from 0.
+    replicates : In a folder that holds several copies of a release, the copy that each row belongs to.
+    extent : The part of a file from which these rows can be read again, if its format allows that.
+    """
 
     cells: pa.Table = field(repr=False)
-    label: str = ""  # how messages name it
-    file_name: str | None = None
-    digest: str = field(default="", repr=False)  # plain SHA-256: never published for the real table
-    has_names: bool = True  # false for arrays, whose columns match by position
-    usual_decimal: DecimalMark | None = "."  # None where the format leaves it open
+    label: str = ""
+    has_names: bool = True
+    usual_decimal: DecimalMark | None = "."
     value_labels: Mapping[str, Mapping[object, str]] = field(default_factory=dict, repr=False)
-    missing_ranges: Mapping[str, Sequence[tuple[float, float]]] = field(default_factory=dict, repr=False)  # of SPSS
-    has_footer: bool = False  # whether rows of totals or notes were left out
-    places: Ints = field(default_factory=lambda: np.empty(0, int), repr=False)  # of these rows in the whole table
-    copies: Ints | None = field(default=None, repr=False)  # each row's file, in a folder of copies
+    missing_ranges: Mapping[str, Sequence[tuple[float, float]]] = field(default_factory=dict, repr=False)
+    has_footer: bool = False
+    row_numbers: Ints = field(default_factory=lambda: np.empty(0, int), repr=False)
+    replicates: Ints | None = field(default=None, repr=False)
+    extent: "Extent | None" = field(default=None, repr=False)
 
     @property
     def names(self) -> list[str]:
         return self.cells.column_names
 
+    @property
+    def units(self) -> Ints:
+        """A number for each row that the rows of one person or household share. Each row is its own unit."""
+        return self.row_numbers
+
     def __len__(self) -> int:
         return self.cells.num_rows
 
 
-Partitions = Callable[[], Iterator[RawTable]]
+class Extent(Protocol):
+    """A part of a file that can be read without the rest."""
 
-
-@dataclass(frozen=True)
-class Table:
-    """The rows that are held in memory, and the way to all the others."""
-
-    sample: RawTable
-    n_rows: int
-    partitions: Partitions = field(repr=False)
-
-    @property
-    def is_sampled(self) -> bool:
-        return len(self.sample) < self.n_rows
+    def read(self, stream: IO[bytes], footer: Any) -> Iterator[RawTable]:
+        """Give the part's rows. `footer` is the description that a Parquet file keeps at its end."""

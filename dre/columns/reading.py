@@ -46,6 +46,8 @@ class TableReader:
     def __init__(self, table: RawTable, settings: Settings) -> None:
         self.table = table
         self.settings = settings
+        # A table that is compared with several others keeps its columns here, so that each is read once.
+        self.remembered: dict[tuple[str, Conventions], Reading] = {}
 
     def stored(self, name: str) -> Reading:
         return Reading(Recipe(name).read(self.table), Recipe(name))

@@ -50,7 +50,7 @@ class Reading:
 def refusal(table: RawTable, reading: Reading, where: Flags | None, cause: str, remedy: str) -> InputError:
     """`where` marks the labels at fault, of which only the first one's row is named."""
     if where is not None:
-        cause += f", first in data row {table.places[np.argmax(reading.cells.spread(where, False))] + 1}"
+        cause += f", first in data row {table.row_numbers[np.argmax(reading.cells.spread(where, False))] + 1}"
     return InputError(f"{table.label} has a column, {reading.recipe.stored_name}, whose {cause}. {remedy}")
 
 

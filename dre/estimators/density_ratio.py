@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from dre.io.sources import Source, open_table, read_table
+from dre.io.opening import Table, open_table
+from dre.local import LocalExecutor
 from dre.models.arrays import Floats
-from dre.models.portfolio import fit_portfolio
+from dre.pipeline import run_pipeline
 from dre.settings import Settings
-from dre.streaming import Comparison, score_all_rows
 
 
 class DensityRatio(BaseEstimator):
@@ -20,18 +20,31 @@ class DensityRatio(BaseEstimator):
     Parameters
     ----------
     models : "default" (kernels and trees), "kernel" (the paper's one bandwidth), or a list of families.
-    loss : of the kernel models: "kulsif", "exp", "lr" or "sq".
-    combine : "aggregate", "select" or "average".
-    nonnegative, centres, folds, seed : as in `Settings`.
-    options : any other `Settings`, such as ``{"types": {"zip": "categorical"}}``.
+    loss : The loss of the kernel models: "kulsif", "exp", "lr" or "sq".
+    combine : How the models combine: "aggregate", "select" or "average".
+    nonnegative : Whether the aggregation weights stay at or above zero.
+    centres : The number of kernel centres. By default it is chosen from the family and the table.
+    folds : The number of folds that give every row a held-out score.
+    seed : The seed of every random choice.
+    options : Any other fields of `Settings`, such as ``{"types": {"zip": "categorical"}}``.
 
     Attributes
     ----------
-    models_ : each model's settings, convergence, held-out risk and weight.
-    held_out_log_ratios_ : of the real rows, then of the synthetic ones. Use these, not `log_ratio`, for the
-        rows that the model was fitted on.
-    clipped_share_ : of the training rows' scores, outside the range of the link.
-    columns_ : what was decided about each column.
+    models_ : Each model's settings, convergence, held-out risk and weight.
+    held_out_log_ratios_ : Those of the real rows, and then of the synthetic ones. Use these, and not `log_ratio`,
+        for the rows that the model was fitted on.
+    clipped_share_ : The share of the training rows' scores that lie outside the range of the link.
+    columns_ : What was decided about each column.
+
+    Examples
+    --------
+    The true ratio of these two normal distributions is exp(x - 1/2).
+
+    >>> import dre, numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> model = dre.DensityRatio().fit(rng.normal(1, 1, (2_000, 1)), rng.normal(0, 1, (2_000, 1)))
+    >>> bool(np.allclose(model.log_ratio([[-0.5], [0.5], [1.5]]), [-1, 0, 1], atol=0.2))
+    True
     """
 
     def __init__(
@@ -55,30 +68,54 @@ class DensityRatio(BaseEstimator):
         self.seed = seed
         self.options = options
 
-    def fit(self, real: Source, synthetic: Source) -> Self:
+    def fit(self, real: Table, synthetic: Table) -> Self:
+        """Learn the ratio from rows of both distributions.
+
+        Parameters
+        ----------
+        real, synthetic : Each is a path or URL, a pandas, Polars or Arrow table, or an array of rows by columns.
+
+        Returns
+        -------
+        DensityRatio : This estimator, fitted.
+        """
         parameters = self.get_params(deep=False)
         options = parameters.pop("options") or {}
-        settings = Settings.checked({**parameters, **options})
-        tables = read_table(real, "real", settings), read_table(synthetic, "synthetic", settings)
-        comparison = Comparison.of(*tables, settings, describe=False)
-        encoded, self.aggregate_ = comparison.encoded, fit_portfolio(comparison.sample, settings)
-        self.settings_, self.encoder_, self.columns_ = settings, encoded.encoder, encoded.columns
-        self.models_ = self.aggregate_.members
-        self.held_out_log_ratios_ = self.aggregate_.held_out_log_ratios
-        if encoded.is_sampled:
-            readers = [table.partitions for table in tables]
-            self.held_out_log_ratios_ = score_all_rows(comparison, self.aggregate_, readers).log_ratios
-        self.clipped_share_ = self.aggregate_.clipped_share
-        self.n_features_in_ = len(encoded.encoder.nesting.names)
+        settings, run = Settings.checked({**parameters, **options}), LocalExecutor()
+        sources = {"real": open_table(real, "real"), "synthetic": open_table(synthetic, "synthetic")}
+        outcome = run_pipeline(run, sources, settings, judge=False)
+        comparison, self.aggregate_ = run.fetch(outcome.comparison), run.fetch(outcome.model)
+        self.settings_, self.encoder_, self.columns_ = settings, comparison.encoding, comparison.columns
+        self.models_, self.clipped_share_ = self.aggregate_.members, self.aggregate_.clipped_share
+        self.held_out_log_ratios_ = outcome.rows.whole()
+        self.n_features_in_ = len(comparison.encoding.nesting.names)
         return self
 
-    def log_ratio(self, rows: Source) -> Floats:
-        """log(p_real / p_synthetic), one finite value for each row."""
+    def log_ratio(self, rows: Table) -> Floats:
+        """Estimate log(p_real / p_synthetic) at new rows.
+
+        Parameters
+        ----------
+        rows : A table with the columns that the model was fitted on, in any form that `fit` takes.
+
+        Returns
+        -------
+        array : One finite value for each row.
+        """
         check_is_fitted(self)
-        partitions = open_table(rows, "scored", self.settings_)()
-        encoded = (self.encoder_.transform(partition, self.settings_) for partition in partitions)
+        batches = open_table(rows, "scored").batches(self.settings_)
+        encoded = (self.encoder_.transform(batch, self.settings_) for batch in batches)
         return np.concatenate([self.aggregate_.log_ratio(each) for each in encoded])
 
-    def ratio(self, rows: Source) -> Floats:
-        """p_real / p_synthetic, one finite and positive value for each row."""
+    def ratio(self, rows: Table) -> Floats:
+        """Estimate p_real / p_synthetic at new rows.
+
+        Parameters
+        ----------
+        rows : A table with the columns that the model was fitted on, in any form that `fit` takes.
+
+        Returns
+        -------
+        array : One finite and positive value for each row.
+        """
         return np.exp(self.log_ratio(rows))

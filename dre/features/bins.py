@@ -1,7 +1,7 @@
 """Bins that are safe to name: for histograms, pairs, regions and subgroups.
 
-A cut is a value that many real rows share, or a round number among many. A label is named only if many real
-rows hold it, or none do. The few real rows that would be alone in a bin are counted in the largest one.
+A cut is a value that many real units share, or a round number among many. A label is named only if many real
+units hold it, or none do. The few real units that would be alone in a bin are counted in the largest one.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,18 +14,19 @@ import pyarrow as pa
 from dre.columns.cells import Cells
 from dre.columns.durations import DAY, spell_duration
 from dre.columns.numbers import EXACT_WHOLE
-from dre.features.codecs import FIRST_LABEL_STATE, MISSING_STATE, NUMBER_STATE, Levels, Scale, states
-from dre.models.arrays import Floats, Ints
+from dre.features.levels import FIRST_LABEL_STATE, MISSING_STATE, NUMBER_STATE, Levels, states
+from dre.features.scales import Scale
+from dre.models.arrays import Floats, Ints, count_units
 from dre.rule_of_five import MIN_COUNT
 from dre.settings import Kind
 
 RANGES = 12
-SPIKE_SHARE = 0.08  # of real rows: such a value gets a bin of its own
-MAX_POINTS = 24  # numbers with no more distinct real values get a bin each
+SPIKE_SHARE = 0.08  # A value that this share of the real units hold gets a bin of its own.
+MAX_POINTS = 24  # With no more distinct real numbers than this, each gets a bin.
 MAX_NAMED = 30
 MAX_LABEL_LENGTH = 60
 MISSING_NAME, OTHER_NAME = "(missing)", "(other)"
-_DURATION_UNITS = (DAY, 3_600.0, 60.0)
+_DURATION_STEPS = (DAY, 3_600.0, 60.0)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -41,9 +42,9 @@ class Cut:
 
 @dataclass(frozen=True, repr=False)
 class Binned:
-    ids: Ints  # of every pooled row
+    ids: Ints  # This is the bin of every pooled row.
     names: tuple[str, ...]
-    bounds: tuple[tuple[Cut | None, Cut | None], ...]  # of the ranges of numbers, which come first
+    bounds: tuple[tuple[Cut | None, Cut | None], ...]  # The first bins are these ranges of numbers.
 
     def __len__(self) -> int:
         return len(self.names)
@@ -62,15 +63,20 @@ class Binned:
         return verb + _range_name(low, high)
 
 
-def bin_column(real: Cells, synthetic: Cells, kind: Kind, scale: Scale | None, levels: Levels) -> Binned:
+def bin_column(
+    real: Cells, synthetic: Cells, kind: Kind, scale: Scale | None, levels: Levels, real_units: Ints
+) -> Binned:
     n_real = len(real.numbers)
     ids, names, bounds = np.zeros(n_real + len(synthetic.numbers), np.int16), [], []
     if scale is not None:
         numbers = scale.rounded(np.concatenate([real.numbers, synthetic.numbers]))
+        known = ~np.isnan(numbers[:n_real])
+        distinct, positions = np.unique(numbers[:n_real][known], return_inverse=True)
+        held = distinct, count_units(positions, real_units[known], len(distinct))
         if real.meaning == "duration":
-            cuts = _cuts(numbers[:n_real], "numeric", _DURATION_UNITS, spell_duration, scale)
+            cuts = _cuts(*held, "numeric", _DURATION_STEPS, spell_duration, scale)
         else:
-            cuts = _cuts(numbers[:n_real], kind, (DAY,) if kind == "date" else (), _speller(kind), scale)
+            cuts = _cuts(*held, kind, (DAY,) if kind == "date" else (), _speller(kind), scale)
         values = scale.rounded(np.array([cut.value for cut in cuts]))  # 0.7 in float32 is not under 0.7
         edges = np.sort(np.where([cut.opens for cut in cuts], values, np.nextafter(values, np.inf)))
         ids[:] = np.searchsorted(edges, numbers, side="right")
@@ -78,10 +84,10 @@ def bin_column(real: Cells, synthetic: Cells, kind: Kind, scale: Scale | None, l
         names = [_range_name(*bound) for bound in bounds]
     if scale is None or levels.count > 1:
         pooled = np.concatenate([states(side, levels.vocabulary) for side in (real, synthetic)])
-        bin_of_state, labels = _name_states(pooled, n_real, levels.vocabulary)
+        bin_of_state, labels = _name_states(pooled, real_units, levels.vocabulary)
         ids = np.where(pooled == NUMBER_STATE, ids, len(names) + bin_of_state[pooled]).astype(np.int16)
         names += labels
-    counts = np.array([np.bincount(side, minlength=len(names)) for side in np.split(ids, [n_real])])
+    counts = np.array([count_units(ids[:n_real], real_units, len(names)), np.bincount(ids[n_real:], None, len(names))])
     largest = np.argmax(counts[0])
     shown = (counts >= MIN_COUNT).any(axis=0) | (np.arange(len(names)) == largest)
     ids[:n_real] = np.where(counts[0] < MIN_COUNT, largest, np.arange(len(names)))[ids[:n_real]]
@@ -94,9 +100,10 @@ def bin_column(real: Cells, synthetic: Cells, kind: Kind, scale: Scale | None, l
     )
 
 
-def _name_states(pooled: Ints, n_real: int, vocabulary: pa.Array) -> tuple[Ints, list[str]]:
-    size = len(vocabulary) + FIRST_LABEL_STATE
-    real, synthetic = (np.bincount(side, minlength=size)[FIRST_LABEL_STATE:] for side in np.split(pooled, [n_real]))
+def _name_states(pooled: Ints, real_units: Ints, vocabulary: pa.Array) -> tuple[Ints, list[str]]:
+    size, n_real = len(vocabulary) + FIRST_LABEL_STATE, len(real_units)
+    real = count_units(pooled[:n_real], real_units, size)[FIRST_LABEL_STATE:]
+    synthetic = np.bincount(pooled[n_real:], minlength=size)[FIRST_LABEL_STATE:]
     safe = np.flatnonzero((real >= MIN_COUNT) | ((real == 0) & (synthetic >= MIN_COUNT)))
     weight = real[safe] / n_real + synthetic[safe] / (len(pooled) - n_real)
     named = safe[np.argsort(-weight, kind="stable")[:MAX_NAMED]]
@@ -110,37 +117,37 @@ def shortened(label: str) -> str:
     return label if len(label) <= MAX_LABEL_LENGTH else label[: MAX_LABEL_LENGTH - 1] + "…"
 
 
-def _cuts(real: Floats, kind: Kind, units: Sequence[float], spell: Callable[[float], str], scale: Scale) -> list[Cut]:
-    real = np.sort(real[~np.isnan(real)])
-    distinct, counts = np.unique(real, return_counts=True)
-    few_values = (
-        np.count_nonzero(counts >= MIN_COUNT) <= MAX_POINTS and counts[counts < MIN_COUNT].sum() < len(real) / 10
-    )
-    is_point = counts >= max(MIN_COUNT, 0 if few_values else SPIKE_SHARE * len(real))
-    places = {(float(value), opens) for value in distinct[is_point] for opens in (True, False)}
+def _cuts(
+    distinct: Floats, counts: Ints, kind: Kind, steps: Sequence[float], spell: Callable[[float], str], scale: Scale
+) -> list[Cut]:
+    """The cuts for some distinct real numbers, given how many units hold each. `steps` are the round sizes to try."""
+    total = counts.sum()
+    few_values = np.count_nonzero(counts >= MIN_COUNT) <= MAX_POINTS and counts[counts < MIN_COUNT].sum() < total / 10
+    is_point = counts >= max(MIN_COUNT, 0 if few_values else SPIKE_SHARE * total)
+    edges = {(float(value), opens) for value in distinct[is_point] for opens in (True, False)}
     rest = np.repeat(distinct[~is_point], counts[~is_point])
-    n_ranges = min(len(rest) // (3 * MIN_COUNT), max(4, round(RANGES * len(rest) / max(len(real), 1))))
+    n_ranges = min(len(rest) // (3 * MIN_COUNT), max(4, round(RANGES * len(rest) / max(total, 1))))
     if n_ranges > 1 and not few_values:
         reach = max(MIN_COUNT // 2 + 1, len(rest) // (4 * n_ranges))
         for middle in np.arange(1, n_ranges) * len(rest) // n_ranges:
-            places.add((_roundest(rest[middle - reach], rest[middle + reach], units), True))
+            edges.add((_roundest(rest[middle - reach], rest[middle + reach], steps), True))
     cuts = {
         (scale.rounded(np.array([value]))[0], not opens): Cut(value, opens, spell(value), kind == "date")
-        for value, opens in sorted(places)
+        for value, opens in sorted(edges)
     }
-    return [cuts[place] for place in sorted(cuts)]
+    return [cuts[edge] for edge in sorted(cuts)]
 
 
-def _roundest(low: float, high: float, units: Sequence[float]) -> float:
-    """The number with the fewest digits between two, counted in the first of the units that fits between them."""
+def _roundest(low: float, high: float, steps: Sequence[float]) -> float:
+    """The number with the fewest digits between two, counted in the first of the steps that fits between them."""
     if low == high:
         return float(low)
-    unit = next((unit for unit in units if high - low >= unit), 1.0)
-    middle = (low + high) / 2 / unit
-    for digits in range(-int(np.log10(max(abs(low), abs(high)) / unit + 1)) - 1, 320):
-        if low <= (candidate := round(float(middle), digits) * unit) <= high:
+    step = next((step for step in steps if high - low >= step), 1.0)
+    middle = (low + high) / 2 / step
+    for digits in range(-int(np.log10(max(abs(low), abs(high)) / step + 1)) - 1, 320):
+        if low <= (candidate := round(float(middle), digits) * step) <= high:
             return candidate
-    return float(middle * unit)
+    return float(middle * step)
 
 
 def _speller(kind: Kind) -> Callable[[float], str]:

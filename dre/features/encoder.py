@@ -1,115 +1,197 @@
-"""One encoder for both tables, and for any rows that are scored later."""
+"""One encoder for the real table, the holdout and every release.
+
+What depends on the real table alone is done once: unpacking its nested columns, and reading its text as numbers, dates
+and labels. The scales and the order of the levels are fitted for each comparison, on both of its tables pooled. Fitted
+on the real table alone, they would treat the two sides differently, and the models would find that difference.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dre.columns.alike import StoredColumn, read_like
-from dre.columns.cells import Cells
-from dre.columns.matching import check_distinct, match_columns
+from dre.columns.alike import StoredColumn, read_alike
+from dre.columns.arrow_types import is_text
+from dre.columns.cells import Cells, stored_cells
+from dre.columns.declarations import declarations
+from dre.columns.matching import canonical_order, check_distinct, match_names
 from dre.columns.nested import Nesting
-from dre.columns.pairing import Column, ColumnPair
+from dre.columns.pairing import ColumnPair, pair_columns
 from dre.columns.raw import RawTable
-from dre.columns.reading import Conventions, TableReader
-from dre.columns.steps import Recipe
+from dre.columns.reading import TableReader
 from dre.errors import InputError
-from dre.features.codecs import Levels, Scale
-from dre.models.arrays import Floats, Ints, evenly_spaced
+from dre.features.block import Block, ColumnReader, EarlierColumns, PooledColumn
+from dre.features.comparison import Comparison
+from dre.features.descriptions import Descriptions
+from dre.features.encoding import Encoding
+from dre.features.registry import BLOCKS
+from dre.features.weights import SurveyWeights
+from dre.io.sampling import Sampled
+from dre.limits import MAX_COPIES, MIN_ROWS
+from dre.models.arrays import Ints, evenly_spaced
+from dre.models.folds import split_into_folds
 from dre.models.rows import Rows
+from dre.models.samples import Pooled
 from dre.settings import Settings
 
 EXAMPLE_ROWS = 500
 
 
 @dataclass(frozen=True, repr=False)
-class EncodedColumn:
-    """A column's part of `Rows`: numbers if it has any, and codes if it has more than one state."""
-
-    standard: Floats | None
-    ranks: Floats | None
-    codes: Ints | None
-
-
-@dataclass(frozen=True, repr=False)
-class Codec:
-    column: Column
-    conventions: Conventions
-    example: Cells  # some real cells, the least and greatest among them, to read later rows alike
-    scale: Scale | None
-    levels: Levels
-    recipes: tuple[Recipe, ...]  # for further rows of the real and of the synthetic table
-
-    @property
-    def has_codes(self) -> bool:
-        return self.scale is None or self.levels.count > 1
-
-    def encode(self, sides: Sequence[Cells]) -> EncodedColumn:
-        codes = np.concatenate([self.levels.encode(side) for side in sides]) if self.has_codes else None
-        if self.scale is None:
-            return EncodedColumn(None, None, codes)
-        numbers = np.concatenate([side.numbers for side in sides])
-        standard, ranks = self.scale.standard(numbers), self.scale.ranks(numbers)
-        return EncodedColumn(standard.astype(np.float32), ranks.astype(np.float32), codes)
-
-
-@dataclass(frozen=True, repr=False)
 class Encoder:
-    codecs: tuple[Codec, ...]
-    real_names: tuple[str, ...]  # with the parts of nested columns
+    real: TableReader
     nesting: Nesting
+    n_rows: int
 
-    def transform(self, table: RawTable, settings: Settings) -> Rows:
-        """Rows of a third table, in any spelling."""
-        check_distinct(table, self.real_names)
-        table = self.nesting.unpacked(table)
-        counterparts = match_columns(self.real_names, self.nesting.has_names, table)
-        if absent := [codec.column.name for codec in self.codecs if codec.column.name not in counterparts]:
-            raise InputError(f"{table.label} lacks columns that the model uses: {', '.join(absent)}.")
-        reader, parts = TableReader(table, settings), []
-        for codec in self.codecs:
-            cells = read_like(StoredColumn(reader, counterparts[codec.column.name]), codec.conventions, codec.example)
-            parts.append(codec.encode([as_kind(cells, codec.column)]))
-        return self.assemble(parts, len(table))
+    @classmethod
+    def of(cls, real: Sampled, settings: Settings, is_reused: bool = False) -> "Encoder":
+        """Keeping the real columns once they are read takes memory, so it is done only if they will be reused."""
+        sample = real.rows
+        if sample.replicates is not None:
+            raise InputError(
+                f"{sample.label} is a folder of several tables, not of the parts of one. Give the path of one table."
+            )
+        _check_rows(sample)
+        nesting = Nesting.of(sample, whole=match_names([*settings.exclude, *settings.types], sample.names).values())
+        is_sound = len(set(sample.names)) == len(sample.names)  # `compare` words the error, as it has both tables.
+        reader = TableReader(nesting.unpacked(sample) if is_sound else sample, settings)
+        if is_reused and is_sound:
+            _remember_text_columns(reader)
+        return cls(reader, nesting, real.outline.n_rows)
 
-    def replay(self, partition: RawTable, side: int) -> Rows:
-        """Further rows of the real (0) or synthetic (1) table, already unpacked by `nesting`."""
-        cells = (as_kind(codec.recipes[side].read(partition), codec.column) for codec in self.codecs)
-        parts = [codec.encode([each]) for codec, each in zip(self.codecs, cells, strict=True)]
-        return self.assemble(parts, len(partition))
+    def compare(
+        self, other: Sampled, settings: Settings, describe: bool = True
+    ) -> tuple[Comparison, tuple[RawTable, RawTable]]:
+        """Encode the real table's sample together with another's. Their unpacked cells are returned too."""
+        real = self.real.table
+        check_distinct(real, other.rows.names)
+        check_distinct(other.rows, real.names)
+        _check_rows(other.rows)
+        table, replicates = _split_off_replicates(other.rows, settings)
+        samples = real, self.nesting.unpacked(table)
 
-    def assemble(self, parts: Sequence[EncodedColumn], n_rows: int) -> Rows:
-        def stack(columns: Sequence[np.ndarray | None], dtype: type) -> np.ndarray:
-            present = [column for column in columns if column is not None]
-            return np.column_stack(present) if present else np.empty((n_rows, 0), dtype)
+        columns, weights, features = [], [SurveyWeights(), SurveyWeights()], _Features(samples)
+        descriptions = Descriptions() if describe else None
+        for pair in pair_columns(self.real, TableReader(samples[1], settings), settings):
+            columns.append(column := pair.column)
+            if column.role == "weight":  # A release without the weight column stands for the population as it is.
+                weights[: len(pair.recipes)] = map(SurveyWeights.fit, pair.recipes, samples)
+            if pair.real is None or pair.synthetic is None:
+                continue
+            if column.role == "compared":
+                pooled = features.add(pair, pair.real, pair.synthetic)
+                if descriptions:
+                    descriptions.add_compared(pooled, pair.recipes, real.units)
+            elif column.role == "left out" and descriptions:
+                descriptions.add_left_out(column.name, pair.real, pair.synthetic, pair.recipes, len(real) / self.n_rows)
+        encoding, rows = features.finish(self.nesting)
+        for setting in ("by", "target"):
+            if descriptions and (name := getattr(settings, setting)) is not None:
+                descriptions.compared(name, setting)
 
-        coded = [codec.levels for codec in self.codecs if codec.has_codes]
-        return Rows(
-            stack([part.standard for part in parts], np.float32),
-            stack([part.ranks for part in parts], np.float32),
-            stack([part.codes for part in parts], np.int32),
-            tuple(levels.count for levels in coded),
-            tuple(levels.common for levels in coded),
+        sampled_weights = np.concatenate([each.read(sample) for each, sample in zip(weights, samples, strict=True)])
+        comparison = Comparison(
+            split_into_folds(Pooled(rows, len(real), sampled_weights, _numbered_units(samples)), settings),
+            encoding,
+            tuple(weights),
+            tuple(columns),
+            descriptions,
+            (self.n_rows, other.outline.n_rows),
+            (real.row_numbers, table.row_numbers),
+            replicates,
+            tuple(
+                f"Rows of totals or notes in the {role} table were not read as records."
+                for role, sample in zip(("real", "synthetic"), samples, strict=True)
+                if sample.has_footer
+            ),
+            settings,
         )
+        return comparison, samples
 
-    @property
-    def owners(self) -> tuple[list[str], list[str]]:
-        """The column behind each number and behind each code of `Rows`."""
-        return (
-            [codec.column.name for codec in self.codecs if codec.scale is not None],
-            [codec.column.name for codec in self.codecs if codec.has_codes],
+
+class _Features:
+    """Fits every kind of block to each compared column in turn, and collects the features of the sampled rows."""
+
+    def __init__(self, samples: tuple[RawTable, RawTable]) -> None:
+        self.earlier = EarlierColumns({}, samples)
+        self.parts: list[tuple[Block, Rows]] = []
+
+    def add(self, pair: ColumnPair, real: Cells, other: Cells) -> PooledColumn:
+        reader = ColumnReader(pair.column, pair.recipes, pair.conventions, _example(real))
+        new = PooledColumn(pair.column, (reader.as_kind(real), reader.as_kind(other)))
+        for block in (block for kind in BLOCKS for block in kind.fit(new, self.earlier)):
+            sources = [new if name == new.column.name else self.earlier.read(name) for name in block.columns]
+            real_rows, other_rows = (block.encode([source.sides[side] for source in sources]) for side in (0, 1))
+            self.parts.append((block, real_rows.followed_by(other_rows)))
+        self.earlier.readers[new.column.name] = reader
+        return new
+
+    def finish(self, nesting: Nesting) -> tuple[Encoding, Rows]:
+        real, parts = self.earlier.samples[0], self.parts
+        if not parts:
+            raise InputError(
+                f"{real.label} has no column left to compare: all are keys, free text, excluded or absent from "
+                "the release. Declare a column's kind with --types COLUMN=KIND."
+            )
+        parts.sort(key=lambda part: list(map(canonical_order, part[0].columns)))
+        encoding = Encoding(
+            self.earlier.readers,
+            tuple(block for block, _ in parts),
+            tuple(block for block, rows in parts for _ in range(rows.standard.shape[1])),
+            tuple(block for block, rows in parts for _ in rows.levels),
+            tuple(real.names),
+            nesting,
         )
+        all_rows = Rows.side_by_side([rows for _, rows in parts])
+        parts.clear()
+        return encoding, all_rows
 
 
-def as_kind(cells: Cells, column: Column) -> Cells:
-    return cells.all_labels() if column.kind == "categorical" else cells
+def _check_rows(sample: RawTable) -> None:
+    if len(sample) < MIN_ROWS:
+        raise InputError(f"{sample.label} has too few rows to fit a model. At least {MIN_ROWS} are needed.")
 
 
-def fit_codec(pair: ColumnPair, real: Cells, sides: Sequence[Cells]) -> Codec:
+def _remember_text_columns(reader: TableReader) -> None:
+    """A fault found here is left for the comparison, which finds it again and knows more about it."""
+    table = reader.table
+    with suppress(InputError):
+        for name, declared in declarations(table.names, (), reader.settings).items():
+            if is_text(table.cells.column(name).type) and not declared.is_excluded:
+                (reading,), conventions = read_alike([StoredColumn(reader, name)], declared)
+                reader.remembered[name, conventions] = reading
+
+
+def _example(real: Cells) -> Cells:
     rows = evenly_spaced(np.arange(len(real.numbers)), EXAMPLE_ROWS)
     if len(real.number_counts[0]):
         rows = np.append(rows, [np.nanargmin(real.numbers), np.nanargmax(real.numbers)])
     example = real.taken(rows)
-    if len(example.vocabulary) > EXAMPLE_ROWS:
-        example = example.without_labels(example.label_counts == 0)
-    return Codec(pair.column, pair.conventions, example, Scale.fit(sides), Levels.fit(sides), pair.recipes)
+    return example.without_labels(example.label_counts == 0) if len(example.vocabulary) > EXAMPLE_ROWS else example
+
+
+def _numbered_units(samples: Sequence[RawTable]) -> Ints:
+    """The units of both samples, numbered from 0. No unit has rows in both tables."""
+    real, other = (np.unique(sample.units, return_inverse=True)[1] for sample in samples)
+    return np.concatenate([real, other + real.max() + 1])
+
+
+def _split_off_replicates(release: RawTable, settings: Settings) -> tuple[RawTable, Ints]:
+    """The release without the column that numbers its copies, and the copy of each row in order of appearance."""
+    replicates = np.zeros(len(release), int) if release.replicates is None else release.replicates
+    if settings.copies is not None:
+        name = match_names([settings.copies], release.names).get(settings.copies)
+        if name is not None:
+            labels = stored_cells(release.cells.column(name)).all_labels().labels
+            _, firsts, replicates = np.unique(labels, return_index=True, return_inverse=True)
+            replicates = np.argsort(np.argsort(firsts))[replicates]
+            release = replace(release, cells=release.cells.drop_columns([name]))
+        elif settings.copies != "files":
+            raise InputError(f"The setting copies names {settings.copies!r}, which is no column of the release.")
+    if replicates.max() >= MAX_COPIES or np.bincount(replicates).min() < MIN_ROWS:
+        raise InputError(
+            f"{release.label} has more than {MAX_COPIES} copies, or one with fewer than {MIN_ROWS} rows. "
+            "Check which files or column number the copies."
+        )
+    return release, replicates

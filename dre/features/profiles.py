@@ -1,5 +1,6 @@
 """Exact counts that compare a column's two sides. They reach a report only through the disclosure rule."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,23 +8,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dre.columns.cells import TIMES, Cells
-from dre.features.codecs import Scale
-from dre.models.arrays import Ints
+from dre.features.scales import Scale
+from dre.models.arrays import Ints, count_units
 from dre.rule_of_five import MIN_COUNT
 
-MAX_DISCRETE = 50  # numbers with no more distinct real values than this are levels too
+MAX_DISCRETE = 50  # Numbers with no more distinct real values than this are levels too.
 
 
 @dataclass(frozen=True, repr=False)
 class SideProfile:
     rows: int
     missing: int
-    off_mode: int  # values other than the most common one
+    off_mode: int  # This many cells hold a value other than the most common one.
     numbers: int
-    fractions: int  # numbers that are not whole
-    own_levels: tuple[tuple[str, int], ...]  # that only this side has, the largest first and the rare ones aside
+    fractions: int  # This many numbers are not whole.
+    # Only this side has these levels. The largest is first, and the rare ones are left out.
+    own_levels: tuple[tuple[str, int], ...]
     is_empty: bool
-    only_value: str | None  # of a constant column
+    only_value: str | None  # This is set if the column is constant.
 
     def confirmed(self, own: dict[str | None, int], other: dict[str | None, int]) -> "SideProfile":
         """With only the claims that hold for all rows, given each side's counts of the values that occur."""
@@ -47,7 +49,7 @@ class Profile:
         values |= {side.only_value for side in sides if side.only_value is not None}
         return pa.array(sorted(values), pa.large_string()) if values or any(s.is_empty for s in sides) else None
 
-    def confirmed(self, values: pa.Array, counts: Ints) -> "Profile":
+    def confirmed(self, values: pa.Array, counts: Sequence[Ints]) -> "Profile":
         labels = [*values.to_pylist(), None]
         real, synthetic = ({label: n for label, n in zip(labels, side, strict=True) if n} for side in counts)
         return Profile(self.real.confirmed(real, synthetic), self.synthetic.confirmed(synthetic, real))
@@ -59,7 +61,7 @@ class Content:
 
     rows: int
     filled: int
-    off_mode: int  # values other than the most common one
+    off_mode: int  # This many cells hold a value other than the most common one.
 
     @classmethod
     def of(cls, cells: Cells) -> "Content":
@@ -67,21 +69,24 @@ class Content:
         return cls(len(cells.numbers), int(by_value.sum()), int(by_value.sum() - by_value.max()))
 
 
-def profile(real: Cells, synthetic: Cells, scale: Scale | None) -> Profile:
+def profile(real: Cells, synthetic: Cells, scale: Scale | None, real_units: Ints) -> Profile:
     if scale is not None:
         real, synthetic = (replace(side, numbers=scale.rounded(side.numbers)) for side in (real, synthetic))
     distinct, counts = real.number_counts
     is_discrete = 0 < len(distinct) <= min(MAX_DISCRETE, counts.sum() / 10)
-    return Profile(_side(real, synthetic, is_discrete), _side(synthetic, real, False))
+    return Profile(
+        _side(real, synthetic, is_discrete, real_units), _side(synthetic, real, False, np.arange(len(synthetic.labels)))
+    )
 
 
-def _side(cells: Cells, other: Cells, numbers_are_levels: bool) -> SideProfile:
+def _side(cells: Cells, other: Cells, numbers_are_levels: bool, units: Ints) -> SideProfile:
     distinct, counts = cells.number_counts
     shared = pc.is_in(cells.vocabulary, other.vocabulary).to_numpy(zero_copy_only=False)
-    own = np.flatnonzero(~shared & (cells.label_counts >= MIN_COUNT))
+    own = np.flatnonzero(~shared & (count_units(cells.labels + 1, units, len(shared) + 1)[1:] >= MIN_COUNT))
     levels = list(zip(cells.vocabulary.take(own).to_pylist(), cells.label_counts[own].tolist(), strict=True))
     if numbers_are_levels:
-        own = np.flatnonzero(~np.isin(distinct, other.number_counts[0]) & (counts >= MIN_COUNT))
+        holders = count_units(np.searchsorted(distinct, cells.numbers), units, len(distinct) + 1)[:-1]
+        own = np.flatnonzero(~np.isin(distinct, other.number_counts[0]) & (holders >= MIN_COUNT))
         levels += zip(cells.spell(distinct[own]).to_pylist(), counts[own].tolist(), strict=True)
     levels.sort(key=lambda level: (-level[1], level[0]))
     content, only_value = Content.of(cells), None

@@ -1,67 +1,108 @@
 """CSV and TSV, as programs and spreadsheets save them."""
 
 import io
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from itertools import islice
-from typing import IO, Any
+from typing import IO
 
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
-from bs4 import UnicodeDammit
 
 from dre import limits
 from dre.columns.raw import RawTable
 from dre.errors import UnreadableError
 from dre.io import grids
 from dre.io.dialects import Dialect
+from dre.io.text import as_text, decoded, next_lines
 from dre.settings import Settings
 
-BLOCK_SIZE = 16 * 2**20  # bytes or characters
+BLOCK_SIZE = 16 * 2**20  # This many characters are parsed at a time.
 PREVIEW_CHARACTERS = 4 * 2**20
-SCAN_BYTES = 4 * limits.MAX_ROW_BYTES  # In any encoding, so many bytes hold the end of a line.
 MAX_PLAIN_COLUMNS = 200
-LAST_CELL = "\0"  # no text file holds it
+LAST_CELL = "\0"  # No text file holds this character.
 
 
-def as_text(file: Any) -> IO[str]:
-    """In the encoding of the first block that is not ASCII. Text past a limit is refused before any is kept."""
-    stream, sample = io.BufferedReader(file), b"\n"
-    for block in iter(partial(stream.read, SCAN_BYTES), b""):
-        if len(block) == SCAN_BYTES and b"\n" not in block and b"\r" not in block:
-            raise UnreadableError(f"{limits.LONG_LINE}. Save one record a line.")
-        if sample == b"\n" and not block.isascii():
-            sample = block + stream.readline(limits.MAX_ROW_BYTES)  # The rest of the line completes a character.
-        limits.check_size(stream.tell(), limits.MAX_TEXT_BYTES)
-    guess = UnicodeDammit(sample + bytes(len(sample) % 2), user_encodings=["utf-8", "windows-1252"])
-    stream.seek(0)
-    text = io.TextIOWrapper(stream, guess.original_encoding, "replace", newline="")
-    if text.read(1) != "\ufeff":
-        text.seek(0)
-    return text
+@dataclass(frozen=True, repr=False)
+class Layout:
+    """What the start of a file says about all of it."""
+
+    encoding: str
+    dialect: Dialect
+    grid: grids.Grid
+    header_rows: int
+    header_characters: int
+
+    def blocks(self, text: str, stream: IO[str]) -> Iterator[pa.Table]:
+        """The rows of `text`, and then those of the stream. A block that ends within a quoted cell takes more lines."""
+        rows_above = self.header_rows
+        while True:
+            table, is_complete = _parse(text, self.dialect.delimiter, len(self.grid.header), rows_above)
+            if is_complete:
+                yield table
+                rows_above += table.num_rows
+                if not (text := self.dialect.standard(next_lines(stream, BLOCK_SIZE))):
+                    return
+            elif following := self.dialect.standard(next_lines(stream, BLOCK_SIZE // 100)):
+                text += following
+            else:
+                raise UnreadableError(
+                    f"has a quote in row {table.num_rows + rows_above + 1} that is never closed; it may be truncated. "
+                    "Mend that row or save the file again."
+                )
 
 
-def _next_lines(stream: IO[str], size: int) -> str:
-    text = stream.read(size) + stream.readline(2 * limits.MAX_ROW_BYTES)
-    if LAST_CELL in text:
-        raise UnreadableError("is not a text file. Give it the suffix of its format, or save it as UTF-8 CSV.")
-    return text
+@dataclass(frozen=True, repr=False)
+class ByteRange:
+    """Whole rows of a file, which an earlier pass over it has found."""
+
+    layout: Layout
+    start: int
+    end: int
+    has_header: bool
+
+    def read(self, stream: IO[bytes], footer: None) -> Iterator[RawTable]:
+        layout = self.layout
+        stream.seek(self.start)
+        lines = decoded(io.BytesIO(stream.read(self.end - self.start)), layout.encoding)
+        text = layout.dialect.standard(next_lines(lines, BLOCK_SIZE))
+        blocks = layout.blocks(text[layout.header_characters * self.has_header :], lines)
+        yield layout.grid.records_again(pa.concat_tables(blocks), is_first=self.has_header)
 
 
 def read_delimited(stream: IO[bytes], settings: Settings) -> Iterator[RawTable]:
-    more = partial(_next_lines, as_text(stream))
-    text = more(BLOCK_SIZE)
+    """Read a file from its start. Each piece names the bytes that it came from."""
+    lines = as_text(stream)
+    offsets = [lines.tell()]
+    layout, body = _layout(next_lines(lines, BLOCK_SIZE), lines.encoding)
+    blocks = layout.blocks(body, lines)
+    del body
+
+    def noting_offsets() -> Iterator[pa.Table]:
+        for block in blocks:
+            offsets.append(lines.tell())
+            yield block
+        if len(offsets) > 2:
+            del offsets[-2]  # The grid joins the last two blocks.
+
+    for index, piece in enumerate(layout.grid.records(noting_offsets())):
+        start, end = offsets[index : index + 2]
+        # Python's position in a text is a plain offset in bytes, unless the decoder's state fills the bits above 64.
+        yield replace(piece, extent=ByteRange(layout, start, end, not index)) if max(start, end) < 2**64 else piece
+
+
+def _layout(text: str, encoding: str) -> tuple[Layout, str]:
+    """The layout that the first block of a file shows, and that block's text under the header."""
     dialect = Dialect.of(_first_lines(text))
     text = dialect.standard(text)
     lines = _first_lines(text)
     preview = dialect.preview(lines)
     position, header = _header([row for row, _ in preview])
-    header_end = preview[position][1]
     limits.check_shape(0, len(header))
-    body = text[sum(map(len, lines[:header_end])) :]
-    blocks = _blocks(body, lambda size: dialect.standard(more(size)), dialect.delimiter, len(header), header_end)
-    del text, body
-    yield from grids.tidy(blocks, header, usual_decimal="." if dialect.delimiter == "," else None)
+    header_rows = preview[position][1]
+    header_characters = sum(map(len, lines[:header_rows]))
+    grid = grids.Grid(header, usual_decimal="." if dialect.delimiter == "," else None)
+    return Layout(encoding, dialect, grid, header_rows, header_characters), text[header_characters:]
 
 
 def _first_lines(text: str) -> list[str]:
@@ -79,24 +120,6 @@ def _header(preview: list[list[str]]) -> tuple[int, list[str]]:
     if first_row[len(header) :] == [""]:  # a delimiter ends every row but the header
         return position, [*header, ""]
     return position, header[:-1] if header[len(first_row) :] == [""] else header
-
-
-def _blocks(text: str, more: Callable[[int], str], delimiter: str, width: int, rows_above: int) -> Iterator[pa.Table]:
-    """A block that ends within a quoted cell takes more lines, until it does not."""
-    while True:
-        table, is_complete = _parse(text, delimiter, width, rows_above)
-        if is_complete:
-            yield table
-            rows_above += table.num_rows
-            if not (text := more(BLOCK_SIZE)):
-                return
-        elif following := more(BLOCK_SIZE // 100):
-            text += following
-        else:
-            raise UnreadableError(
-                f"has a quote in row {table.num_rows + rows_above + 1} that is never closed; it may be truncated. "
-                "Mend that row or save the file again."
-            )
 
 
 def _parse(text: str, delimiter: str, width: int, rows_above: int) -> tuple[pa.Table, bool]:

@@ -1,12 +1,10 @@
 """A folder as one table: the parts of a data set, or several copies of a release."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePosixPath
 from urllib.parse import unquote
 
-import numpy as np
 import pyarrow as pa
 from fsspec import AbstractFileSystem
 
@@ -14,7 +12,8 @@ from dre.columns.matching import match_names
 from dre.columns.raw import RawTable
 from dre.errors import UnreadableError
 from dre.io import delta
-from dre.io.formats import padded, read_json_lines, read_parquet, reader_for, without_compression
+from dre.io.formats import format_of, padded, read_json_lines
+from dre.io.parquet import read_parquet
 
 _PART_NAME = re.compile(r"part-\d{5}\b.*")  # as Spark names the parts of a table in any format
 _FOLDER_MARKERS = ("/", "_$folder$")  # Object stores have no folders, so tools leave empty objects with these endings.
@@ -49,7 +48,7 @@ def _is_hidden(name: str) -> bool:
 
 
 def is_parquet(path: str) -> bool:
-    return reader_for(path) is read_parquet
+    return format_of(path) == (read_parquet, None)
 
 
 def are_parts(paths: Iterable[str]) -> bool:
@@ -57,26 +56,27 @@ def are_parts(paths: Iterable[str]) -> bool:
     return all(is_parquet(path) or _PART_NAME.fullmatch(PurePosixPath(path).name) for path in paths)
 
 
-def folder_pieces(files: Mapping[str, Iterable[RawTable]], are_copies: bool) -> Iterator[RawTable]:
-    """The pieces of every file, given by its path within the folder, with the first file's columns."""
-    names: list[str] = []
-    if not are_copies and all(reader_for(without_compression(path)) is read_json_lines for path in files):
-        # Spark writes no field for a missing value, so a small part can lack a whole column.
-        files = {path: list(pieces) for path, pieces in files.items()}
-        every = list(dict.fromkeys(name for pieces in files.values() for piece in pieces for name in piece.names))
-        files = {path: [padded(piece, every) for piece in pieces] for path, pieces in files.items()}
-    for copy, (path, pieces) in enumerate(files.items()):
-        for piece in pieces:
-            table = _with_partition_columns(piece.cells, path)
-            names = names or table.column_names
-            counterparts = match_names(names, table.column_names)
-            if not len(counterparts) == len(names) == table.num_columns:
-                raise UnreadableError(
-                    f"is a folder whose file {path.lstrip('/')} has other columns than the first. "
-                    "Keep only the files of one table there."
-                )
-            copies = np.full(len(piece), copy) if are_copies and len(files) > 1 else None
-            yield replace(piece, cells=table.select(list(counterparts.values())).rename_columns(names), copies=copies)
+def with_every_field(files: Mapping[str, Iterable[RawTable]]) -> Mapping[str, Iterable[RawTable]]:
+    """Spark writes no JSON field for a missing value, so a small part can lack a whole column. Give it that column."""
+    if any(format_of(path)[0] is not read_json_lines for path in files):
+        return files
+    files = {path: list(pieces) for path, pieces in files.items()}
+    every = list(dict.fromkeys(name for pieces in files.values() for piece in pieces for name in piece.names))
+    return {path: [padded(piece, every) for piece in pieces] for path, pieces in files.items()}
+
+
+def with_columns(table: pa.Table, path: str, names: Sequence[str]) -> pa.Table:
+    """The cells of the file at this path within a folder, under the first file's `names` once those are known."""
+    table = _with_partition_columns(table, path)
+    if not names:
+        return table
+    counterparts = match_names(names, table.column_names)
+    if not len(counterparts) == len(names) == table.num_columns:
+        raise UnreadableError(
+            f"is a folder whose file {path.lstrip('/')} has other columns than the first. "
+            "Keep only the files of one table there."
+        )
+    return table.select(list(counterparts.values())).rename_columns(list(names))
 
 
 def _with_partition_columns(table: pa.Table, path: str) -> pa.Table:

@@ -32,39 +32,43 @@ def without_footer(table: pa.Table, filled: Ints, is_whole: bool) -> tuple[pa.Ta
 
     `filled` counts each row's cells that are not blank. Unless `is_whole`, these are only the table's last rows.
     """
-    places = np.flatnonzero(filled)
-    if len(places) <= MIN_TERMS:
+    positions = np.flatnonzero(filled)
+    if len(positions) <= MIN_TERMS:
         return table, False
-    tail = _Tail(table, filled, places, is_whole)
+    tail = _Tail(table, filled, positions, is_whole)
     tail.check_for_subtotals()
-    first = next((row for row in tail.suspects() if tail.is_footer_from(row)), len(places))
-    end = places[first - 1] + 1
+    first = next((row for row in tail.suspects() if tail.is_footer_from(row)), len(positions))
+    end = positions[first - 1] + 1
     # A few empty rows at the end may be records with every value missing.
-    is_cut = first < len(places) or len(table) - end > FAR_ROWS + 2 * _longest_gap(places)
-    return table[: end if is_cut else None], first < len(places)
+    is_cut = first < len(positions) or len(table) - end > FAR_ROWS + 2 * _longest_gap(positions)
+    return table[: end if is_cut else None], first < len(positions)
 
 
 def starts_with_totals(table: pa.Table, filled: Ints, is_whole: bool) -> bool:
     """Whether the first row adds up the others."""
-    places = np.flatnonzero(filled)[::-1]
-    tail = _Tail(table, filled, places, is_whole)
-    return len(places) > MIN_TERMS and bool(tail.towers[-1].any()) and tail.is_summary(len(places) - 1, len(places) - 1)
+    positions = np.flatnonzero(filled)[::-1]
+    tail = _Tail(table, filled, positions, is_whole)
+    return (
+        len(positions) > MIN_TERMS
+        and bool(tail.towers[-1].any())
+        and tail.is_summary(len(positions) - 1, len(positions) - 1)
+    )
 
 
 @dataclass(frozen=True, repr=False)
 class _Tail:
-    """The rows at `places`, which are not empty and are numbered from 0 here."""
+    """The rows at `positions`, which are not empty and are numbered from 0 here."""
 
     table: pa.Table
     filled: Ints
-    places: Ints
+    positions: Ints
     is_whole: bool
 
     @cached_property
     def texts(self) -> pa.Array:
         """The cells of the last rows, a column after another."""
-        places = self.places[-TAIL_ROWS:]
-        last = self.table[places.min() : places.max() + 1].take(places - places.min())
+        positions = self.positions[-TAIL_ROWS:]
+        last = self.table[positions.min() : positions.max() + 1].take(positions - positions.min())
         return pa.chunked_array([chunk for column in last.columns for chunk in column.chunks]).combine_chunks()
 
     def _as_rows(self, cells: np.ndarray) -> np.ndarray:
@@ -82,34 +86,36 @@ class _Tail:
         return (sizes / TOWERING > largest) & (largest > 0)
 
     def _is_sparse(self, rows: int | slice) -> Flags:
-        return self.filled[self.places[rows]] <= max(1, self.table.num_columns // 2)
+        return self.filled[self.positions[rows]] <= max(1, self.table.num_columns // 2)
 
     def suspects(self) -> range:
         """The last rows, as far up as each might be a note or a summary."""
         flags = self._is_sparse(slice(-TAIL_ROWS, None)) | (self.towers | self.is_summary_word).any(axis=1)
-        n_suspects = min(int(np.argmin(np.append(flags[::-1], False))), MAX_FOOTER_ROWS, len(self.places) // 2)
-        return range(len(self.places) - n_suspects, len(self.places))
+        n_suspects = min(int(np.argmin(np.append(flags[::-1], False))), MAX_FOOTER_ROWS, len(self.positions) // 2)
+        return range(len(self.positions) - n_suspects, len(self.positions))
 
     def is_footer_from(self, first: int) -> bool:
-        return all(self._is_note(row, first) or self.is_summary(row, first) for row in range(first, len(self.places)))
+        return all(
+            self._is_note(row, first) or self.is_summary(row, first) for row in range(first, len(self.positions))
+        )
 
     def _is_note(self, row: int, n_records: int) -> bool:
         """A row of few cells that lies far below the records, or has fewer than any and stands apart or is prose."""
         if not self._is_sparse(row):
             return False
-        gap = self.places[n_records] - self.places[n_records - 1] - 1
-        if gap > FAR_ROWS + 2 * _longest_gap(self.places[:n_records]):
+        gap = self.positions[n_records] - self.positions[n_records - 1] - 1
+        if gap > FAR_ROWS + 2 * _longest_gap(self.positions[:n_records]):
             return True
         is_prose = any(re.search(r"[^\W\d]{2}[ :]", cell) for cell in self._cells(row))
         is_apart = gap > 0 or n_records < row
         return self._has_fewest_cells(row, n_records) and bool(is_apart or is_prose)
 
     def _has_fewest_cells(self, row: int, n_records: int) -> bool:
-        return bool(self.filled[self.places[row]] < self.filled[self.places[:n_records]].min())
+        return bool(self.filled[self.positions[row]] < self.filled[self.positions[:n_records]].min())
 
     def is_summary(self, row: int, n_records: int) -> bool:
         """A row that adds up a column, or is named Total or Mean and is unlike a record."""
-        from_end, cells = row - len(self.places), self._cells(row)
+        from_end, cells = row - len(self.positions), self._cells(row)
         named = np.flatnonzero(self.is_summary_word[from_end]).tolist()
         is_named = any(pc.sum(pc.equal(self.table.column(index), cells[index])).as_py() == 1 for index in named)
         n_sums = n_towering = n_means = 0
@@ -129,7 +135,7 @@ class _Tail:
     def check_for_subtotals(self) -> None:
         """They end each group, so the last rows show which column names them."""
         for index in np.flatnonzero(self._as_rows(matches(self.texts, _SUBTOTAL))[-3:].any(axis=0)).tolist():
-            ends = np.flatnonzero(matches(self.table.column(index).take(self.places), _SUBTOTAL))
+            ends = np.flatnonzero(matches(self.table.column(index).take(self.positions), _SUBTOTAL))
             starts = np.append(0, ends[:-1] + 1)
             for other in range(self.table.num_columns) if len(ends) > 2 else ():
                 numbers = np.nan_to_num(self._column(other))
@@ -140,10 +146,10 @@ class _Tail:
                     raise UnreadableError("has rows of subtotals among its records. Remove them.")
 
     def _cells(self, row: int) -> list[str]:
-        return [column[int(self.places[row])].as_py() for column in self.table.columns]
+        return [column[int(self.positions[row])].as_py() for column in self.table.columns]
 
     def _column(self, index: int) -> Floats:
-        return _numbers(self.table.column(index).take(self.places).combine_chunks())
+        return _numbers(self.table.column(index).take(self.positions).combine_chunks())
 
 
 def _numbers(texts: pa.Array) -> Floats:
@@ -152,5 +158,5 @@ def _numbers(texts: pa.Array) -> Floats:
     return np.array([readings.values("."), readings.values(",")]).clip(-LARGEST, LARGEST)
 
 
-def _longest_gap(places: Ints) -> int:
-    return int(np.diff(places).max(initial=1)) - 1
+def _longest_gap(positions: Ints) -> int:
+    return int(np.diff(positions).max(initial=1)) - 1

@@ -1,4 +1,4 @@
-"""A reader for each file format. Each imports its library when it is first used."""
+"""A reader for each file format, and for each compression."""
 
 import io
 import json
@@ -11,51 +11,34 @@ from itertools import chain
 from typing import IO, Any
 
 import pyarrow as pa
+from fsspec.compression import compr
 
 from dre import limits
-from dre.columns.arrow_types import from_objects, know_pandas_types
+from dre.columns.arrow_types import from_objects
 from dre.columns.raw import RawTable
 from dre.errors import UnreadableError
-from dre.io.delimited import as_text, read_delimited
-from dre.io.frames import without_pandas_index
+from dre.io.delimited import read_delimited
+from dre.io.parquet import read_parquet
 from dre.io.statistical import read_statistical
+from dre.io.text import as_text, next_lines
 from dre.io.workbooks import read_workbook
 from dre.names import COMPRESSIONS
 from dre.settings import Settings
+from dre.urls import without_secrets
 
-Reader = Callable[[IO[bytes], Settings], Iterator[RawTable]]  # gives one piece or more
+Reader = Callable[[IO[bytes], Settings], Iterator[RawTable]]  # A reader gives at least one piece.
 
-PIECE_CELLS = 2_000_000
 JSON_PIECE_CHARACTERS = 4 * 2**20
-
-
-def read_parquet(stream: IO[bytes], settings: Settings) -> Iterator[RawTable]:
-    import pyarrow.parquet as parquet
-
-    know_pandas_types()
-    # In nanoseconds, which are the default, Spark's timestamps would wrap around after the year 2262.
-    opened = partial(parquet.ParquetFile, stream, coerce_int96_timestamp_unit="us")
-    file = opened()
-    groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
-    limits.check_shape(file.metadata.num_rows, len(file.schema_arrow))
-    limits.check_size(sum(group.total_byte_size for group in groups), limits.MAX_PARQUET_BYTES)
-    # As dictionaries, repeated text takes no more room in memory than it does in the file.
-    texts = [field.name for field in file.schema_arrow if field.type in (pa.string(), pa.large_string())]
-    file = opened(read_dictionary=texts, buffer_size=2**18, pre_buffer=False)
-    if not file.metadata.num_rows:
-        yield RawTable(without_pandas_index(file.read()))
-    for batch in file.iter_batches(PIECE_CELLS // max(1, len(file.schema_arrow)), use_threads=False):
-        yield RawTable(without_pandas_index(pa.Table.from_batches([batch], file.schema_arrow)))
 
 
 def read_json_lines(stream: IO[bytes], settings: Settings) -> Iterator[RawTable]:
     """A record may leave out its missing values, so the columns are known only after the last one."""
     text, pieces, names, n_lines = as_text(stream), [], dict[str, None](), 0
-    while lines := text.readlines(JSON_PIECE_CHARACTERS):
+    while lines := io.StringIO(next_lines(text, JSON_PIECE_CHARACTERS), newline="").readlines():
         records = [_record(line, number) for number, line in enumerate(lines, n_lines + 1) if line.strip()]
         own, n_lines = dict.fromkeys(chain.from_iterable(records)), n_lines + len(lines)
         names |= own
-        limits.check_shape(n_lines, len(names))
+        limits.check_whole_shape(n_lines, len(names))
         columns = {name: from_objects([record.get(name) for record in records]) for name in own}
         # The stand-in column keeps the count of records that have no field at all.
         pieces.append(RawTable(pa.table(columns or {"": pa.nulls(len(records))}).select(list(own))))
@@ -84,13 +67,18 @@ def _read_zipped(stream: IO[bytes], settings: Settings) -> Iterator[RawTable]:
     members = [m for m in archive.infolist() if not m.is_dir() and not m.filename.startswith("__MACOSX/")]
     if len(members) != 1 or reader_for(members[0].filename) is _read_zipped:
         raise UnreadableError("is an archive that does not hold exactly one table. Unpack it first.")
-    limits.check_size(members[0].file_size, limits.MAX_TEXT_BYTES)
+    limits.check_size(members[0].file_size, limits.MAX_WHOLE_BYTES)
     reader = reader_for(members[0].filename)
     with archive.open(members[0]) as member:
-        yield from reader(with_random_access(member, reader), settings)
+        yield from _without_extents(reader(_with_random_access(member, reader), settings))
 
 
-def with_random_access(decompressed: IO[bytes], reader: Reader) -> IO[bytes]:
+def _without_extents(pieces: Iterator[RawTable]) -> Iterator[RawTable]:
+    """No part of a compressed file can be read without all that comes before it."""
+    return (replace(piece, extent=None) for piece in pieces)
+
+
+def _with_random_access(decompressed: IO[bytes], reader: Reader) -> IO[bytes]:
     """Each step back in a compressed file decompresses it again, and Parquet takes many."""
     return io.BytesIO(decompressed.read()) if reader is read_parquet else decompressed
 
@@ -106,14 +94,55 @@ READERS: dict[str, Reader] = {
     "xpt": partial(read_statistical, "xport"),
     "zip": _read_zipped,
 }
-TEXT_READERS = (read_delimited, read_json_lines)
 
 
 def reader_for(name: str) -> Reader:
-    """By the last suffix of a name without its compression suffix; text unless it says otherwise."""
+    """The reader that a name's last suffix asks for. A file with any other suffix is taken for delimited text."""
     return READERS.get(name.rpartition(".")[2].lower(), read_delimited)
 
 
-def without_compression(name: str) -> str:
+def format_of(name: str) -> tuple[Reader, str | None]:
+    """A file's reader, and its compression if it has one."""
+    # A URL's query follows the suffix, unless the file is named in the query, as in download?file=real.parquet.
+    bare = without_secrets(name)
+    name = bare if bare.rpartition(".")[2].lower() in READERS | COMPRESSIONS else name
     stem, _, suffix = name.rpartition(".")
-    return stem if suffix.lower() in COMPRESSIONS else name
+    compression = COMPRESSIONS.get(suffix.lower())
+    return reader_for(stem if compression else name), compression
+
+
+def read_file(stored: IO[bytes], name: str, settings: Settings) -> Iterator[RawTable]:
+    """Read a whole file, once and from its start."""
+    reader, compression = format_of(name)
+    size = file_size(stored)
+    if compression:
+        yield from _without_extents(_read_compressed(stored, size, compression, reader, settings))
+        return
+    if reader not in (read_delimited, read_parquet):
+        limits.check_size(size, limits.MAX_WHOLE_BYTES)
+    yield from reader(stored, settings)
+
+
+def file_size(stored: IO[bytes]) -> int:
+    if not (size := stored.seek(0, io.SEEK_END)):
+        raise UnreadableError("is empty. Check that it was written completely.")
+    stored.seek(0)
+    return size
+
+
+def _read_compressed(
+    stored: IO[bytes], size: int, compression: str, reader: Reader, settings: Settings
+) -> Iterator[RawTable]:
+    limit = limits.MAX_PARTITION_BYTES if reader is read_parquet else limits.MAX_WHOLE_BYTES
+    if reader is read_delimited and size * limits.MAX_EXPANSION > limit:
+        stream = compr[compression](stored, mode="rb")
+        for piece in reader(stream, settings):
+            limits.check_size(stream.tell(), size * limits.MAX_EXPANSION)
+            yield piece
+        return
+    # The file is small, or is read whole anyway. It is measured first, since that is far quicker than parsing it.
+    limits.check_size(size, limit)
+    content = stored.read()
+    with suppress(EOFError):  # The reader says that a file is truncated, unless it finds an earlier fault.
+        limits.check_size(compr[compression](io.BytesIO(content), mode="rb").seek(limit + 1), limit)
+    yield from reader(_with_random_access(compr[compression](io.BytesIO(content), mode="rb"), reader), settings)

@@ -2,7 +2,6 @@
 
 import hashlib
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -27,7 +26,7 @@ def read_in_memory(source: Any) -> RawTable:
         if array.ndim not in (1, 2):
             raise UnreadableError("is not a table. Pass a path, a data frame or an array of rows by columns.")
         table = RawTable(from_pandas(pd.DataFrame(array)), has_names=False)
-    return replace(table, digest=_digest(table.cells))
+    return table
 
 
 def from_pandas(frame: pd.DataFrame) -> pa.Table:
@@ -47,7 +46,7 @@ def from_series(column: pd.Series) -> pa.Array:
     return from_objects(column.astype(object))
 
 
-def _digest(table: pa.Table) -> str:
+def digest_of(table: pa.Table) -> str:
     digest = hashlib.sha256()
     for index in range(table.num_columns):
         column = table.select([index]).combine_chunks()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
@@ -48,55 +49,66 @@ def has_row_names(header: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
     return is_record and len(set(names)) == len(names) and any(columns[-1])
 
 
-def tidy(blocks: Iterable[pa.Table], header: Sequence[str], usual_decimal: DecimalMark | None) -> Iterator[RawTable]:
-    """The records of a grid, without its totals, its notes, and the empty rows that only space it out."""
-    has_spacers = None
-    for table, has_footer in _without_footer(_named(blocks, header)):
-        is_blank, is_first = _blanks(table), has_spacers is None
-        is_empty = is_blank.all(axis=0)
-        if is_first:
-            # Where every column has gaps of its own, an empty row is a record with every value missing.
-            has_spacers = table.num_columns > 1 and not (is_blank & ~is_empty).any(axis=1).all()
-        if has_spacers and is_empty.any():
-            table = table.filter(~is_empty)
-        if is_first:
-            _check_header(table)
-        yield RawTable(table, usual_decimal=usual_decimal, has_footer=has_footer)
+@dataclass(repr=False)
+class Grid:
+    """Finds the records among rows of text, and remembers its decisions so that any block can be read again."""
 
+    header: Sequence[str]
+    usual_decimal: DecimalMark | None
+    kept_columns: list[int] | None = None
+    rows_of_totals: int = 0  # These stand above the first record.
+    has_spacers: bool = False  # Empty rows only space the records out.
 
-def _named(blocks: Iterable[pa.Table], header: Sequence[str]) -> Iterator[pa.Table]:
-    """Without the columns that have no name, and in the first block hardly a cell."""
-    names, kept = [name.strip() for name in header], None
-    for block in blocks:
-        if kept is None:
-            kept = list(range(len(names))) if all(names) else _without_stray_columns(block, names)
-        yield block.select(kept).rename_columns([names[index] for index in kept])
+    def records(self, blocks: Iterable[pa.Table]) -> Iterator[RawTable]:
+        """The grid without its totals, its notes and its spacing."""
+        for index, (table, has_footer) in enumerate(self._without_footer(map(self._named, blocks))):
+            if not index:
+                is_blank = _blanks(table)
+                # Where every column has gaps of its own, an empty row is a record with every value missing.
+                self.has_spacers = table.num_columns > 1 and not (is_blank & ~is_blank.all(axis=0)).any(axis=1).all()
+            table = self._without_spacers(table)
+            if not index:
+                _check_header(table)
+            yield RawTable(table, usual_decimal=self.usual_decimal, has_footer=has_footer)
+
+    def records_again(self, block: pa.Table, is_first: bool) -> RawTable:
+        """The records of a block that `records` has seen, followed by the footer if the block has one."""
+        table = self._named(block)[self.rows_of_totals * is_first :]
+        return RawTable(self._without_spacers(table), usual_decimal=self.usual_decimal)
+
+    def _named(self, block: pa.Table) -> pa.Table:
+        """Leave out the columns that have no name, and hardly a cell in the first block."""
+        names = [name.strip() for name in self.header]
+        if self.kept_columns is None:
+            self.kept_columns = list(range(len(names))) if all(names) else _without_stray_columns(block, names)
+        return block.select(self.kept_columns).rename_columns([names[index] for index in self.kept_columns])
+
+    def _without_spacers(self, table: pa.Table) -> pa.Table:
+        return table.filter(~is_empty) if self.has_spacers and (is_empty := _blanks(table).all(axis=0)).any() else table
+
+    def _without_footer(self, blocks: Iterator[pa.Table]) -> Iterator[tuple[pa.Table, bool]]:
+        """Each block, and whether it lost a row with cells. The last two are joined, since the last may be short."""
+        held, is_whole = list(islice(blocks, 2)), True
+        for block in blocks:
+            first = held.pop(0)
+            yield self._without_first_totals(first, _n_filled(first), is_whole=False) if is_whole else (first, False)
+            held, is_whole = [*held, block], False
+        last = pa.concat_tables(held)
+        filled = _n_filled(last)
+        last, has_footer = without_footer(last, filled, is_whole)
+        last, had_totals = self._without_first_totals(last, filled[: len(last)], True) if is_whole else (last, False)
+        yield last, has_footer or had_totals
+
+    def _without_first_totals(self, table: pa.Table, filled: Ints, is_whole: bool) -> tuple[pa.Table, bool]:
+        if starts_with_totals(table, filled, is_whole):
+            self.rows_of_totals = int(np.argmax(filled > 0)) + 1
+        return table[self.rows_of_totals :], self.rows_of_totals > 0
 
 
 def _without_stray_columns(block: pa.Table, names: Sequence[str]) -> list[int]:
     is_filled = ~_blanks(block)
     enough = MAX_NOTE_SHARE * is_filled.any(axis=0).sum()
     return [index for index, name in enumerate(names) if name or is_filled[index].sum() > enough]
-
-
-def _without_footer(blocks: Iterator[pa.Table]) -> Iterator[tuple[pa.Table, bool]]:
-    """Each block, and whether it lost a row with cells. The last two are joined, since the last may be short."""
-    held, is_whole = list(islice(blocks, 2)), True
-    for block in blocks:
-        first = held.pop(0)
-        yield _without_first_totals(first, _n_filled(first), is_whole=False) if is_whole else (first, False)
-        held, is_whole = [*held, block], False
-    last = pa.concat_tables(held)
-    filled = _n_filled(last)
-    last, has_footer = without_footer(last, filled, is_whole)
-    last, has_first_totals = _without_first_totals(last, filled[: len(last)], is_whole) if is_whole else (last, False)
-    yield last, has_footer or has_first_totals
-
-
-def _without_first_totals(table: pa.Table, filled: Ints, is_whole: bool) -> tuple[pa.Table, bool]:
-    if starts_with_totals(table, filled, is_whole):
-        return table[np.argmax(filled > 0) + 1 :], True
-    return table, False
 
 
 def _blanks(table: pa.Table) -> Flags:

@@ -1,75 +1,103 @@
-"""Cutting a table into partitions, and sampling it, in ways that do not depend on how it was stored."""
+"""Partitions, which say where a run of rows can be read, and the batches in which those rows are held."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
 
 from dre import limits
 from dre.columns.arrow_types import stacked
-from dre.columns.raw import Partitions, RawTable, Table
-from dre.models.arrays import Ints, generator
+from dre.columns.raw import Extent, RawTable
+from dre.models.arrays import Ints
 from dre.settings import Settings
 
-MIN_PARTITION_ROWS = 50_000  # fewer would not be worth a task
+MIN_PARTITION_ROWS = 50_000  # Fewer would not be worth a task.
+
+
+@dataclass(frozen=True, repr=False)
+class Span:
+    """So many rows, from this part of this file."""
+
+    file: str
+    extent: Extent
+    n_rows: int
+    names: Sequence[str] = ()  # These are the table's columns, unless a Parquet footer gives them.
+
+
+@dataclass(frozen=True)
+class Partition:
+    """Consecutive rows of a table, and one task's work.
+
+    Its `spans` are its address: any process that reaches the files can read it. For a process that cannot, it carries
+    its `cells` instead. It needs neither if the sample holds all its rows.
+    """
+
+    first_row: int
+    n_rows: int
+    spans: tuple[Span, ...] = field(default=(), repr=False)
+    cells: RawTable | None = field(default=None, repr=False)
+
+    @classmethod
+    def carrying(cls, batch: RawTable) -> "Partition":
+        return cls(int(batch.row_numbers[0]), len(batch), cells=batch)
+
+    def __str__(self) -> str:
+        return f"rows {self.first_row + 1:,} to {self.first_row + self.n_rows:,}"
 
 
 def partition_rows(settings: Settings) -> int:
+    """The rows of a batch. A partition has at least as many, unless it is a table's last."""
     return max(settings.training_rows, MIN_PARTITION_ROWS)
 
 
-def repartition(pieces: Iterable[RawTable], size: int) -> Iterator[RawTable]:
-    """Partitions of `size` rows and a last of the rest, from at least one piece of any size."""
+def into_partitions(spans: Iterable[Span], settings: Settings) -> tuple[Partition, ...]:
+    """Group a table's spans, given in order, into partitions that are worth a task each."""
+    partitions, waiting, first_row, n_rows = list[Partition](), list[Span](), 0, 0
+    for span in spans:
+        if n_rows >= partition_rows(settings) and span.n_rows:
+            partitions.append(Partition(first_row, n_rows, tuple(waiting)))
+            waiting, first_row, n_rows = [], first_row + n_rows, 0
+        waiting.append(span)
+        n_rows += span.n_rows
+    return (*partitions, Partition(first_row, n_rows, tuple(waiting)))
+
+
+def in_batches(pieces: Iterable[RawTable], size: int, first_row: int = 0) -> Iterator[RawTable]:
+    """Number the rows of one or more pieces of any size, and give them `size` at a time."""
     waiting: list[RawTable] = []
-    done = seen = 0
+    done, seen, n_bytes = first_row, first_row, 0
     for piece in pieces:
-        waiting.append(replace(piece, places=np.arange(seen, seen + len(piece))))
+        waiting.append(replace(piece, row_numbers=np.arange(seen, seen + len(piece)), extent=None))
         seen += len(piece)
         limits.check_shape(seen, len(piece.names))
         while seen - done > size:
-            joined, done = _stacked(waiting), done + size
-            waiting = [_sliced(joined, slice(size, len(joined)))]
-            yield _taken(_sliced(joined, slice(0, size)), np.arange(size))
-    yield _taken(_stacked(waiting), np.arange(seen - done)) if done else _stacked(waiting)
+            held, done = joined(waiting), done + size
+            waiting = [_sliced(held, slice(size, len(held)))]
+            yield taken(_sliced(held, slice(0, size)), np.arange(size))
+        n_bytes = n_bytes + piece.cells.get_total_buffer_size() if len(waiting) > 1 else 0
+        limits.check_partition_size(n_bytes)
+    yield joined(waiting) if done == first_row else taken(joined(waiting), np.arange(seen - done))
 
 
-def sampled(partitions: Partitions, settings: Settings) -> Table:
-    """Each row draws a number, and the rows with the least are kept, in their order."""
-    rng, limit = generator(settings.seed, "sample"), settings.training_rows
-    kept: list[RawTable] = []
-    draws, n_rows = np.empty(0), 0
-    for partition in partitions():
-        n_rows += len(partition)
-        joined, draws = _stacked([*kept, partition]), np.append(draws, rng.random(len(partition)))
-        if len(draws) > limit:
-            least = np.sort(np.argpartition(draws, limit)[:limit])
-            joined, draws = _taken(joined, least), draws[least]
-        kept = [joined]
-    (sample,) = kept
-    return Table(sample, n_rows, partitions)
-
-
-def _stacked(parts: Sequence[RawTable]) -> RawTable:
+def joined(parts: Sequence[RawTable]) -> RawTable:
+    """The rows of several parts of one table, one part after another."""
     first = parts[0]
     if len(parts) == 1:
         return first
     columns = [stacked([part.cells.column(index) for part in parts]) for index in range(len(first.names))]
+    replicates = [part.replicates for part in parts if part.replicates is not None]
     return replace(
         first,
         cells=pa.table(columns, names=first.names),
         has_footer=any(part.has_footer for part in parts),
-        places=np.concatenate([part.places for part in parts]),
-        copies=None if first.copies is None else np.hstack([part.copies for part in parts if part.copies is not None]),
+        row_numbers=np.concatenate([part.row_numbers for part in parts]),
+        replicates=np.concatenate(replicates) if replicates else None,
     )
 
 
-def _sliced(table: RawTable, rows: slice) -> RawTable:
-    return _with_rows(table, rows, table.cells[rows])
-
-
-def _taken(table: RawTable, rows: Ints) -> RawTable:
-    """A copy, which neither keeps the other rows alive nor carries them to a worker."""
+def taken(table: RawTable, rows: Ints) -> RawTable:
+    """A copy of some rows, which neither keeps the other rows alive nor carries them to a worker."""
     columns = [column.take(rows) for column in table.cells.columns]
     for index, column in enumerate(columns):
         if pa.types.is_dictionary(column.type) and any(len(chunk.dictionary) > len(rows) for chunk in column.chunks):
@@ -77,6 +105,10 @@ def _taken(table: RawTable, rows: Ints) -> RawTable:
     return _with_rows(table, rows, pa.table(columns, names=table.names))
 
 
+def _sliced(table: RawTable, rows: slice) -> RawTable:
+    return _with_rows(table, rows, table.cells[rows])
+
+
 def _with_rows(table: RawTable, rows: slice | Ints, cells: pa.Table) -> RawTable:
-    copies = None if table.copies is None else table.copies[rows]
-    return replace(table, cells=cells, places=table.places[rows], copies=copies)
+    replicates = None if table.replicates is None else table.replicates[rows]
+    return replace(table, cells=cells, row_numbers=table.row_numbers[rows], replicates=replicates)

@@ -100,7 +100,7 @@ def _read(package: str, data: bytes, encoding: str | None) -> tuple[pd.DataFrame
     read_xport = partial(pyreadstat.pyreadstat.parser_entry_point, parser_format="xport")
     read = partial(read_xport if package == "xport" else getattr(pyreadstat, f"read_{package}"), encoding=encoding)
     _, description = read(io.BytesIO(data), metadataonly=True)
-    limits.check_shape(description.number_rows or 0, description.number_columns)
+    limits.check_whole_shape(description.number_rows or 0, description.number_columns)
     return read(io.BytesIO(data), user_missing=True, disable_datetime_conversion=True)
 
 

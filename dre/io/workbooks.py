@@ -36,7 +36,7 @@ def read_workbook(stream: IO[bytes], settings: Settings) -> Iterator[RawTable]:
     data, read_sheets = stream.read(), _compact_sheets
     if zipfile.is_zipfile(io.BytesIO(data)):
         archive = zipfile.ZipFile(io.BytesIO(data))
-        limits.check_size(sum(member.file_size for member in archive.infolist()), limits.MAX_TEXT_BYTES)
+        limits.check_size(sum(member.file_size for member in archive.infolist()), limits.MAX_WHOLE_BYTES)
         _check_ods_span(archive)
         read_sheets = _scattered_sheets if _is_scattered(archive) else _compact_sheets
     rows = _only_table(read_sheets(data, settings.sheet))
@@ -45,7 +45,7 @@ def read_workbook(stream: IO[bytes], settings: Settings) -> Iterator[RawTable]:
     position = grids.find_header([list(map(_spell, row)) for row in preview])
     header = [str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell) for cell in preview[position]]
     body = pa.table([pa.array(map(_spell, column[position + 1 :]), pa.string()) for column in columns], names=header)
-    yield from grids.tidy([body], header, usual_decimal=None)
+    yield from grids.Grid(header, usual_decimal=None).records([body])
 
 
 def _only_table(sheets: Sheets) -> Rows:
@@ -145,7 +145,7 @@ def _used_columns(rows: Rows) -> list[list[object]]:
         for index, count in sorted(counts.items())
         if count > MAX_STRAY_CELLS or counts[index - 1] or counts[index + 1] or not is_long
     ]
-    limits.check_shape(len(rows), len(used))
+    limits.check_whole_shape(len(rows), len(used))
     return [[row[index] if index < len(row) else "" for row in rows] for index in used]
 
 

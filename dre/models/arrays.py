@@ -47,6 +47,13 @@ def at_most(indices: Ints, limit: int, rng: np.random.Generator) -> Ints:
     return indices if len(indices) <= limit else np.sort(rng.choice(indices, limit, replace=False))
 
 
+def count_units(groups: Ints, units: Ints, size: int) -> Ints:
+    """How many different units have a row in each of `size` groups, given each row's group and unit."""
+    if (np.diff(units) > 0).all():  # No unit has a second row.
+        return np.bincount(groups, minlength=size)
+    return np.bincount(np.unique(np.stack([groups, units]), axis=1)[0], minlength=size)
+
+
 def evenly_spaced(values: Array, limit: int) -> Array:
     """At most so many of the values, at equal steps from the first."""
     return values[:: 1 + len(values) // limit]

@@ -9,7 +9,8 @@ import numpy as np
 
 from dre.models.arrays import Floats, Ints
 from dre.models.losses import Loss
-from dre.models.rows import Rows, Sample
+from dre.models.rows import Rows
+from dre.models.samples import Sample
 from dre.settings import Settings
 
 LAMBDAS = tuple(float(f"1e{power}") for power in range(-6, 5))
@@ -42,7 +43,7 @@ class Candidates:
     models: tuple[ModelInfo, ...]
     loss: Loss
     held_out: Floats = field(repr=False)  # (n, k): each row scored by the models that did not train on it
-    predict: Predict | None = field(repr=False)
+    predict: Predict = field(repr=False)
 
 
 @dataclass(frozen=True)

@@ -1,39 +1,46 @@
-"""Folds that keep twins together.
+"""Folds that keep units and twins together.
 
 A copied row that trains under one label while its twin is scored under the other makes every model wrong
-on purpose. Groups never exceed two rows: larger ones blind the score on categorical tables. Labels are
+on purpose. Groups never exceed two units: larger ones blind the score on categorical tables. Labels are
 never looked at, so they stay exchangeable when both tables have one distribution.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from pandas import factorize
 
-from dre.models.arrays import Ints, generator, squared_distances
-from dre.models.rows import Pooled, Rows, Sample
+from dre.models.arrays import Flags, Floats, Ints, block_slices, generator, squared_distances
+from dre.models.rows import Rows
+from dre.models.samples import Pooled, Sample
 from dre.settings import Settings
 
 CELL_ROWS = 512
-SEARCH_TREES = 2  # twins that one tree parts usually share a cell of the other
+SEARCH_TREES = 2  # Twins that one tree parts usually share a cell of the other.
 SPLIT_SAMPLE = 256
-TIE_NOISE = 1e-9  # far above rounding error, so ties fall the same way under any BLAS
+TIE_NOISE = 1e-9  # This is far above rounding error, so ties fall the same way under any BLAS.
+
+Cut = Callable[[Rows, Ints], Flags]  # A cut says which of the given rows go to its left.
 
 
 def split_into_folds(pooled: Pooled, settings: Settings) -> Sample:
+    """Two units are twins if the first row of each has its twin in the other."""
     n_folds, rng = settings.folds, generator(settings.seed, "folds")
-    leaders = np.minimum(np.arange(len(pooled)), find_twins(pooled.rows, rng))
-    _, groups = np.unique(leaders, return_inverse=True)
-    folds = rng.permutation(groups.max() + 1)[groups] % n_folds
-    return Sample(pooled.rows, pooled.n_real, pooled.survey_weights, folds, n_folds)
+    _, first_rows, units = np.unique(pooled.units, return_index=True, return_inverse=True)
+    own, twins = np.arange(len(first_rows)), units[find_twins(pooled.rows, rng)[first_rows]]
+    _, groups = np.unique(np.where(twins[twins] == own, np.minimum(own, twins), own), return_inverse=True)
+    folds = rng.permutation(groups.max() + 1)[groups[units]] % n_folds
+    return Sample(pooled.rows, pooled.n_real, pooled.survey_weights, units, folds, n_folds)
 
 
 def find_twins(rows: Rows, rng: np.random.Generator) -> Ints:
     """Each row's twin, or its own index: identical rows pair first, then mutual nearest neighbours."""
     twins = _pair_identical(rows, rng)
-    everyone = np.arange(len(rows))
-    single = rng.permutation(everyone[twins == everyone])
-    nearest, distance = everyone.copy(), np.full(len(rows), np.inf)
+    indices = np.arange(len(rows))
+    single = rng.permutation(indices[twins == indices])
+    nearest, distance = indices.copy(), np.full(len(rows), np.inf)
     for _ in range(SEARCH_TREES if len(single) > CELL_ROWS else 1):
         for cell in _cells(rows, single, rng):
             points = rows[cell].points("standard")
@@ -44,24 +51,57 @@ def find_twins(rows: Rows, rng: np.random.Generator) -> Ints:
             found = distances[np.arange(len(cell)), best]
             closer = found < distance[cell]
             nearest[cell[closer]], distance[cell[closer]] = cell[best[closer]], found[closer]
-    return np.where((nearest != everyone) & (nearest[nearest] == everyone), nearest, twins)
+    return np.where((nearest != indices) & (nearest[nearest] == indices), nearest, twins)
 
 
-def nearest_folds(sample: Sample, rows: Rows, rng: np.random.Generator) -> Ints:
-    """For further rows, the fold of the nearest sampled row in their cell: its models never saw that row."""
-    folds, everyone = rng.integers(sample.n_folds, size=len(rows)), sample.rows.joined(rows)
-    for cell in _cells(everyone, rng.permutation(len(everyone)), rng):
-        is_new = cell >= len(sample)
-        if is_new.any() and not is_new.all():
-            points = everyone[cell].points("standard")
-            distances = squared_distances(points[is_new], points[~is_new])
-            distances += TIE_NOISE * rng.random(distances.shape[1])
-            folds[cell[is_new] - len(sample)] = sample.folds[cell[~is_new][distances.argmin(axis=1)]]
-    return folds
+@dataclass(frozen=True, repr=False)
+class _Branch:
+    cut: Cut
+    left: "_Branch | Ints"
+    right: "_Branch | Ints"
+
+
+class FoldFinder:
+    """Gives a row outside the sample the fold of its nearest sampled row, whose models never saw that possible twin.
+
+    The k-d tree is built on the sample alone, so a row's fold does not depend on the rows that are scored with it.
+    """
+
+    def __init__(self, sample: Sample, seed: int) -> None:
+        self.sample, rng = sample, generator(seed, "fold finder")
+        self.tie_noise = TIE_NOISE * rng.random(len(sample))
+        order = rng.permutation(len(sample))
+        self.root = self._grow(order[np.unique(sample.identities[1][order], return_index=True)[1]], rng)
+
+    def _grow(self, members: Ints, rng: np.random.Generator) -> "_Branch | Ints":
+        if len(members) <= CELL_ROWS:
+            return members
+        rows = self.sample.rows
+        cut = _column_cut(rows, members, rng)
+        if not _is_balanced(left := cut(rows, members)):
+            cut = _slanted_cut(rows, members, rng)
+            left = cut(rows, members)
+        if not _is_balanced(left):  # These rows differ, but their coordinates do not, so any of them is the nearest.
+            return members[:CELL_ROWS]
+        return _Branch(cut, self._grow(members[left], rng), self._grow(members[~left], rng))
+
+    def folds_of(self, rows: Rows) -> Ints:
+        folds, pending = np.empty(len(rows), int), [(self.root, np.arange(len(rows)))]
+        while pending:
+            node, members = pending.pop()
+            if isinstance(node, _Branch):
+                left = node.cut(rows, members)
+                pending += [each for each in ((node.left, members[left]), (node.right, members[~left])) if len(each[1])]
+                continue
+            sampled = self.sample.rows[node].points("standard")
+            for block in block_slices(len(members), 8 * (len(node) + rows.width)):
+                distances = squared_distances(rows[members[block]].points("standard"), sampled) + self.tie_noise[node]
+                folds[members[block]] = self.sample.folds[node[distances.argmin(axis=1)]]
+        return folds
 
 
 def _pair_identical(rows: Rows, rng: np.random.Generator) -> Ints:
-    identities = factorize(rows.hashes())[0]  # by first appearance, so that rounding in one cell moves no other row
+    identities = factorize(rows.hashes())[0]  # In order of appearance, rounding in one cell moves no other row.
     order = np.lexsort((rng.permutation(len(rows)), identities))
     ordered = identities[order]
     place_in_run = np.arange(len(rows)) - np.searchsorted(ordered, ordered)
@@ -77,25 +117,48 @@ def _cells(rows: Rows, members: Ints, rng: np.random.Generator) -> Iterator[Ints
         if len(members) > 1:
             yield members
         return
-    left = _cut(rows, members, rng)
+    left = _column_cut(rows, members, rng)(rows, members)
+    if not _is_balanced(left):
+        left = np.arange(len(members)) < len(members) // 2
     yield from _cells(rows, members[left], rng)
     yield from _cells(rows, members[~left], rng)
 
 
-def _cut(rows: Rows, members: Ints, rng: np.random.Generator) -> np.ndarray:
+def _is_balanced(left: Flags) -> bool:
+    return bool(0.02 < left.mean() < 0.98)
+
+
+def _column_cut(rows: Rows, members: Ints, rng: np.random.Generator) -> Cut:
+    """A cut along a column that spreads the rows well, with some chance in the choice."""
     probe = rows[rng.choice(members, SPLIT_SAMPLE)]
     numbers = np.nan_to_num(probe.standard)
-    thresholds = numbers.mean(axis=0)  # unlike the median, seldom a value that many rows share
+    thresholds = numbers.mean(axis=0)  # Unlike the median, this is seldom a value that many rows share.
     level_sets = rng.random((len(rows.levels), 64)) < 0.5
     halves = np.hstack([numbers < thresholds, level_sets[np.arange(len(level_sets)), probe.codes % 64]])
     # Noise never moves a level, so levels count for more than numbers.
     spread = np.concatenate([np.minimum(numbers.std(axis=0), 1), np.full(len(level_sets), 2.0)])
     column = int(np.argmax(halves.var(axis=0) * spread * rng.uniform(0.3, 1, len(spread))))
     if column < len(thresholds):
-        left = np.nan_to_num(rows.standard[members, column]) < thresholds[column]
-    else:
-        column -= len(thresholds)
-        left = level_sets[column, rows.codes[members, column] % 64]
-    if 0.02 < left.mean() < 0.98:
-        return left
-    return np.arange(len(members)) < len(members) // 2
+        return partial(_is_below, column, thresholds[column])
+    return partial(_has_level, column - len(thresholds), level_sets[column - len(thresholds)])
+
+
+def _slanted_cut(rows: Rows, members: Ints, rng: np.random.Generator) -> Cut:
+    """A cut across all columns at once, for sparse rows that no single column divides evenly."""
+    direction = rng.normal(size=rows.width)
+    heights = np.unique(rows[rng.choice(members, SPLIT_SAMPLE)].points("standard") @ direction)
+    # The plane passes between two rows, so that rounding error cannot put a row on both sides of it.
+    return partial(_is_under_plane, direction, heights[(len(heights) - 1) // 2 :][:2].mean())
+
+
+def _is_below(column: int, threshold: float, rows: Rows, members: Ints) -> Flags:
+    return np.nan_to_num(rows.standard[members, column]) < threshold
+
+
+def _has_level(column: int, chosen: Flags, rows: Rows, members: Ints) -> Flags:
+    return chosen[rows.codes[members, column] % len(chosen)]
+
+
+def _is_under_plane(direction: Floats, height: float, rows: Rows, members: Ints) -> Flags:
+    blocks = block_slices(len(members), 8 * rows.width)
+    return np.concatenate([rows[members[block]].points("standard") @ direction < height for block in blocks])

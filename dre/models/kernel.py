@@ -12,7 +12,8 @@ from dre.models.bases import Bandwidths, Basis, Gaussian, median_distance, polyn
 from dre.models.devices import device_name, placed, shrinking
 from dre.models.family import Candidates, Family, ModelInfo, held_out_scores, lambda_variants
 from dre.models.losses import LOSSES, Loss
-from dre.models.rows import Rows, Sample
+from dre.models.rows import Rows
+from dre.models.samples import Sample
 from dre.models.solvers import QuadraticProblem, SmoothProblem, Solution
 
 BANDWIDTHS: Bandwidths = {"standard": (1, 0.5, 0.25), "ranks": (1, 0.4)}

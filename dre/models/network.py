@@ -13,7 +13,8 @@ from dre.models.arrays import Array, Floats, Ints, block_slices, generator, like
 from dre.models.devices import device_name, placed
 from dre.models.family import Candidates, Family, ModelInfo, held_out_scores, lambda_variants
 from dre.models.losses import LOGISTIC
-from dre.models.rows import Rows, Sample
+from dre.models.rows import Rows
+from dre.models.samples import Sample
 
 HIDDEN = (64, 64)
 EPOCHS = 125

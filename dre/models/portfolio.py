@@ -13,7 +13,8 @@ from dre.models.aggregation import Combiner, held_out_risks
 from dre.models.arrays import Floats, block_slices
 from dre.models.family import Candidates, Family, ModelInfo, Predict
 from dre.models.losses import LOGISTIC, LOSSES, Loss
-from dre.models.rows import Rows, Sample
+from dre.models.rows import Rows
+from dre.models.samples import Sample
 from dre.settings import FamilyName, Settings
 
 AnyFamily = Family[Any, Any, Any]
@@ -53,9 +54,10 @@ class Member:
 class Aggregate:
     loss: Loss
     members: tuple[Member, ...]
-    held_out_log_ratios: Floats  # from models and weights that were both fitted on other rows
+    held_out_log_ratios: Floats  # Each sampled row's comes from models and weights that were fitted on other rows.
     clipped_share: float
-    parts: list[tuple[Predict, Loss, Floats]]  # weights (1 + folds, models): on all rows, then without each fold
+    # Each family has weights of shape (1 + folds, models): those fitted on all rows, then without each fold.
+    parts: list[tuple[Predict, Loss, Floats]]
 
     def log_ratio(self, rows: Rows, fold: int | None = None) -> Floats:
         """From the models and weights that left one fold out, or from the mean of the folds' models."""
@@ -75,10 +77,10 @@ def aggregate(sample: Sample, candidates: Sequence[Candidates], settings: Settin
     usable = _converged(infos)
 
     fitted = np.hstack([_on_scale(loss, family.loss, family.held_out) for family in candidates])
-    labels, everyone = sample.labels, sample.balanced_weights()
+    labels, all_rows = sample.labels, sample.balanced_weights()
     combiner = Combiner(loss, fitted if usable.all() else fitted[:, usable], labels, settings)
     weights = np.zeros((1 + sample.n_folds, len(infos)))
-    weights[0, usable] = combiner.fit(everyone)
+    weights[0, usable] = combiner.fit(all_rows)
     for fold, others in enumerate(sample.training_weights().T.copy()):
         weights[1 + fold, usable] = combiner.fit(others, start=weights[0, usable])
     held_out = np.concatenate(
@@ -87,7 +89,7 @@ def aggregate(sample: Sample, candidates: Sequence[Candidates], settings: Settin
             for block in block_slices(len(sample), 8 * len(infos))
         ]
     )
-    risks = held_out_risks(loss, fitted, labels, everyone)
+    risks = held_out_risks(loss, fitted, labels, all_rows)
     clipped = np.concatenate([family.loss.is_clipped(family.held_out).mean(axis=0) for family in candidates])
     members = zip(infos, weights[0].tolist(), risks.tolist(), clipped.tolist(), strict=True)
     by_family = np.hsplit(weights, np.cumsum([len(family.models) for family in candidates])[:-1])
@@ -96,11 +98,7 @@ def aggregate(sample: Sample, candidates: Sequence[Candidates], settings: Settin
         tuple(Member(*member) for member in members),
         loss.log_ratio(held_out),
         float(loss.is_clipped(held_out).mean()),
-        [
-            (family.predict, family.loss, own)
-            for family, own in zip(candidates, by_family, strict=True)
-            if family.predict
-        ],
+        [(family.predict, family.loss, own) for family, own in zip(candidates, by_family, strict=True)],
     )
 
 
@@ -117,7 +115,3 @@ def _converged(infos: Sequence[ModelInfo]) -> np.ndarray:
         names = ", ".join(info.name for info in infos if not info.converged)
         warnings.warn(f"Left out because they did not converge: {names}.", ConvergenceWarning, stacklevel=2)
     return usable
-
-
-def fit_portfolio(sample: Sample, settings: Settings) -> Aggregate:
-    return aggregate(sample, [fit_family(family, sample) for family in families(settings)], settings)

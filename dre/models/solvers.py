@@ -8,7 +8,8 @@ import numpy as np
 from dre.models.arrays import Array, Floats, block_bytes, block_slices, like, namespace
 from dre.models.bases import Basis
 from dre.models.losses import Loss
-from dre.models.rows import Rows, Sample
+from dre.models.rows import Rows
+from dre.models.samples import Sample
 
 TOLERANCE = 1e-6  # on the preconditioned squared gradient, relative to its start
 LINE_SEARCH_STEPS = 20

@@ -14,7 +14,8 @@ import numpy as np
 from dre.models.arrays import Flags, Floats, Ints, block_slices
 from dre.models.family import Candidates, Family, ModelInfo
 from dre.models.losses import LOGISTIC
-from dre.models.rows import Pooled, Rows, Sample
+from dre.models.rows import Rows
+from dre.models.samples import Pooled, Sample
 from dre.models.threads import thread_map
 
 STOPS = (0, 2, 4, 8, 16, 32, 48, 64, 96, 128, 160, 200, 250, 300, 400)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from dre.checks.scorecard import Scorecard
-from dre.reports.schema import Report
+from dre.reports.schema import ReportData
 from dre.rule_of_five import percent
 
 HEADLINES = {
@@ -28,13 +28,13 @@ class Point:
     advice: str
 
 
-def title(report: Report) -> str:
+def title(report: ReportData) -> str:
     if report.dataset is None:
         return report.provenance.synthetic.file_name or "Synthetic release"
     return f"{report.dataset} / {report.release} v{report.version}"
 
 
-def main_findings(report: Report, count: int = 3) -> list[Point]:
+def main_findings(report: ReportData, count: int = 3) -> list[Point]:
     points = []
     if report.copying.flagged:
         share = f"About {percent(report.copying.share)} of the rows" if report.copying.share else ""
@@ -87,7 +87,7 @@ def _listed(names: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
 
 
-def measure_rows(report: Report) -> list[tuple[str, ...]]:
+def measure_rows(report: ReportData) -> list[tuple[str, ...]]:
     """Each measure's name and value, then the holdout's value if there is one."""
     columns = [_measures(card) for card in (report, report.holdout) if card]
     return [(name, *(column[name] for column in columns)) for name in columns[0]]

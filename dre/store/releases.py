@@ -3,8 +3,9 @@
 import os
 import re
 import time
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
@@ -12,9 +13,9 @@ import psutil
 
 from dre.config import Config
 from dre.errors import InputError, ReleaseError
-from dre.io.sources import file_digest
+from dre.io.files import StoredTable
 from dre.names import name_after
-from dre.reports.schema import Report
+from dre.reports.report import Report
 from dre.settings import Settings
 from dre.store.versions import Digests, Store
 
@@ -26,20 +27,29 @@ _COMPANION = re.compile(
     re.IGNORECASE,
 )
 
-Stamp = tuple[tuple[int, int], ...]  # size and modification time of each file
+Stamp = tuple[tuple[int, int], ...]  # This has the size and the modification time of each file.
 
 
 @dataclass(frozen=True)
 class Release:
+    """A release and where it goes. Its locations may hold credentials, so it never prints them."""
+
     dataset: str
     name: str
-    tables: dict[str, str]  # paths by role: real, synthetic and perhaps holdout
-    store: str
+    tables: dict[str, str] = field(repr=False)  # These are paths or URLs by role: real, synthetic and perhaps holdout.
+    store: str = field(repr=False)
     settings: Settings
     simulated: bool = False
+    opened: dict[str, StoredTable] = field(default_factory=dict, repr=False)
+
+    def source(self, role: str) -> StoredTable:
+        """A table is hashed when it is first asked for. All that is then published or refused is about that content."""
+        if role not in self.opened:
+            self.opened[role] = StoredTable.open(self.tables[role], role)
+        return self.opened[role]
 
     def digests(self) -> dict[str, str]:
-        return {role: file_digest(path, role) for role, path in self.tables.items()}
+        return {role: self.source(role).digest for role in self.tables}
 
     def current_report(self, digests: Digests, any_code: bool = False) -> Report | None:
         return Store(self.store).current(self.dataset, self.name, digests, self.settings, any_code)
@@ -71,8 +81,11 @@ class Inbox:
             ) from None
 
     def path_of(self, file_name: str) -> Path:
-        """Names come from events, so they are never trusted to stay inside the inbox."""
         self.check()
+        return self._inside(file_name)
+
+    def _inside(self, file_name: str) -> Path:
+        """Names come from events, so they are never trusted to stay inside the inbox."""
         path = self.folder / file_name
         if "\0" in file_name or Path(file_name).name != file_name or path.resolve().parent != self.folder.resolve():
             raise ReleaseError(f"{file_name!r} is not in the inbox of {self.dataset}. Put the file in {self.folder}.")
@@ -89,21 +102,23 @@ class Inbox:
             role: self.config.resolve(path) for role, path in (("real", own.real), ("holdout", own.holdout)) if path
         }
 
-    def reference_digests(self) -> dict[str, str]:
-        return {role: file_digest(path, role) for role, path in self._references().items()}
+    def open_references(self) -> dict[str, StoredTable]:
+        return {role: StoredTable.open(path, role) for role, path in self._references().items()}
 
-    def release(self, file_name: str) -> Release:
+    def release(self, file_name: str, references: Mapping[str, StoredTable] | None = None) -> Release:
+        """Several releases may share the `references` that are already open."""
         tables = self._references() | {"synthetic": str(self.path_of(file_name))}
         store = self.config.resolve(self.config.store)
-        return Release(self.dataset, name_after(file_name), tables, store, self.config.settings_for(self.dataset))
+        settings = self.config.settings_for(self.dataset)
+        return Release(self.dataset, name_after(file_name), tables, store, settings, opened=dict(references or {}))
 
-    def digest(self, file_name: str) -> str:
+    def digests(self, release: Release) -> dict[str, str]:
         """A folder that is no table has no digest, so its sizes and times stand in, to remember its refusal by."""
-        path = self.path_of(file_name)
         try:
-            return file_digest(str(path), "synthetic")
+            return release.digests()
         except ReleaseError:
-            return repr(_stamp(path))
+            references = {role: release.source(role).digest for role in self._references()}
+            return references | {"synthetic": repr(_stamp(Path(release.tables["synthetic"])))}
 
     def is_unchanged_since(self, file_name: str, moment: datetime) -> bool:
         """A file that is moved into place keeps its modification time, so the time of its last status change counts."""
@@ -123,7 +138,7 @@ class Inbox:
             if _TEMPORARY.search(path.name) or (path.is_file() and _COMPANION.search(path.name)) or is_metadata:
                 continue
             with suppress(OSError, InputError):  # It has gone meanwhile, or is a link that leads outside.
-                if stamp := _stamp(self.path_of(path.name)):
+                if stamp := _stamp(self._inside(path.name)):
                     found[path.name] = stamp
         by_age = sorted(found, key=lambda name: (max(moment for _, moment in found[name]), name))
         return {name: found[name] for name in {name_after(name): name for name in by_age}.values()}

@@ -5,9 +5,11 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
+from typing import IO
 
 from fsspec import AbstractFileSystem
 from fsspec.core import url_to_fs
@@ -17,6 +19,9 @@ from dre.urls import without_secrets
 
 STALE_SECONDS = 3_600
 RETRY_SECONDS = (0.1, 0.3, 1, 3)
+
+# A file that is too large for memory is given as a function that writes it.
+Content = bytes | Callable[[IO[bytes]], None]
 
 
 class Storage:
@@ -35,21 +40,35 @@ class Storage:
         except FileNotFoundError:
             return None
 
+    def open(self, path: str) -> IO[bytes]:
+        """Open a file of which only a small part will be read."""
+        self.files.invalidate_cache()
+        return self.files.open(f"{self.root}/{path}", cache_type="none")
+
     def files_under(self, folder: str) -> list[str]:
         """Paths relative to the folder. Names are never taken for patterns."""
         self.files.invalidate_cache()
         prefix = f"{self.root}/{folder}/"
         return [path.removeprefix(prefix) for path in self.files.find(prefix.rstrip("/"))]
 
-    def create(self, path: str, content: bytes) -> None:
-        """Write a file unless it exists.
+    def create(self, path: str, content: Content) -> None:
+        """Write a file unless it exists."""
+        if isinstance(content, bytes):
+            return self._send_new(path, partial(self.files.pipe_file, value=content))
+        with tempfile.TemporaryDirectory(prefix="dre-") as scratch:
+            with (whole := Path(scratch, "file")).open("wb") as file:
+                content(file)
+            return self._send_new(path, partial(self.files.put_file, str(whole)))
+
+    def _send_new(self, path: str, send: Callable[..., None]) -> None:
+        """Send a file on condition that it is new.
 
         Providers word their refusal differently, and AWS also refuses while a rival's write is under way. So after
         any error the file is looked for, and if it is not there the write is tried again.
         """
         for pause in (*RETRY_SECONDS, None):
             try:
-                return self.files.pipe_file(f"{self.root}/{path}", content, mode="create")
+                return send(f"{self.root}/{path}", mode="create")
             except OSError as error:
                 self.files.invalidate_cache()
                 if self.files.isfile(f"{self.root}/{path}"):
@@ -76,11 +95,11 @@ class LocalStorage(Storage):
 
     def files_under(self, folder: str) -> list[str]:
         nearest = next(path for path in (Path(self.root), *Path(self.root).parents) if path.exists())
-        if not nearest.is_dir():  # said now, not after the training
+        if not nearest.is_dir():  # This is said now, and not after the training.
             raise NotADirectoryError(errno.ENOTDIR, f"{nearest} is a file")
         return super().files_under(folder)
 
-    def create(self, path: str, content: bytes) -> None:
+    def create(self, path: str, content: Content) -> None:
         with self._staged(path, {"file": content}) as (stage, target), suppress(FileExistsError):
             os.link(stage / "file", target)
 
@@ -98,7 +117,7 @@ class LocalStorage(Storage):
             (stage / "file").replace(target)
 
     @contextmanager
-    def _staged(self, path: str, contents: Mapping[str, bytes]) -> Iterator[tuple[Path, Path]]:
+    def _staged(self, path: str, contents: Mapping[str, Content]) -> Iterator[tuple[Path, Path]]:
         private, target = Path(self.root, "private"), Path(self.root, path)
         private.mkdir(0o700, parents=True, exist_ok=True)
         if private.stat().st_mode & 0o077:
@@ -114,7 +133,7 @@ class LocalStorage(Storage):
             for name, content in contents.items():
                 (stage / name).touch(0o600 if is_private else 0o666)
                 with (stage / name).open("wb") as file:
-                    file.write(content)
+                    file.write(content) if isinstance(content, bytes) else content(file)
                     file.flush()
                     os.fsync(file.fileno())
             for folder in reversed(target.relative_to(self.root).parents):

@@ -5,14 +5,16 @@ claim without its public files writes them, so a crash or a race leaves one whol
 """
 
 import hmac
-import io
 import os
 import re
 import secrets
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 from operator import itemgetter
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -20,17 +22,17 @@ import pyarrow.parquet as parquet
 from pydantic import ValidationError
 
 from dre.errors import InputError, StoreError
-from dre.models.arrays import block_slices
+from dre.io.parquet import footer_bytes
 from dre.names import checked_name
-from dre.reports.html import StoredVersion, index_page
-from dre.reports.schema import Report
+from dre.reports.html import index_page
+from dre.reports.report import Report
 from dre.settings import RESOURCE_SETTINGS, Settings
 from dre.store.history import history
 from dre.store.storage import open_storage
 from dre.urls import without_secrets
 from dre.version import code_version
 
-Digests = Mapping[str, str]  # plain SHA-256 by role: real, synthetic and perhaps holdout
+Digests = Mapping[str, str]  # These are plain SHA-256 hashes by role: real, synthetic and perhaps holdout.
 
 HISTORY_LENGTH = 24
 _SECRET = "private/.secret"
@@ -40,18 +42,51 @@ _ROWS = pa.schema(
 )
 
 
+@dataclass(frozen=True)
+class StoredVersion:
+    dataset: str
+    release: str
+    number: int
+    report: Report | None  # This is None if its file is damaged.
+
+
 class Store:
+    """The published reports in a folder or on an object store. A version never changes once it is there.
+
+    Parameters
+    ----------
+    location : A folder, or a URL such as s3://bucket/store. It is made when the first report is published.
+
+    Examples
+    --------
+    >>> import dre, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     store = dre.Store(folder)
+    ...     store.reports("census"), store.latest("census", "january")
+    ([], None)
+    """
+
     def __init__(self, location: str | os.PathLike[str]) -> None:
         self.location = without_secrets(os.fspath(location))
         with self._explained():
             self._storage = open_storage(os.fspath(location))
 
     def locate(self, report: Report, name: str = "report.html") -> str:
+        """The path or URL of a published report's file: report.html, report.json or rows.parquet."""
         area = "private" if name == "rows.parquet" else "reports"
         return self._storage.locate(f"{area}/{report.dataset}/{report.release}/v{report.version}/{name}")
 
     def reports(self, dataset: str | None = None) -> list[Report]:
-        """Every version of a data set, or of the whole store, oldest first. A damaged one gives a warning instead."""
+        """Read every version of every release. A damaged one is left out, with a warning.
+
+        Parameters
+        ----------
+        dataset : The data set's name in the store. By default, all data sets are read.
+
+        Returns
+        -------
+        list of Report : The oldest first.
+        """
         with self._explained():
             versions = self._versions(dataset)
         for damaged in (each for each in versions if each.report is None):
@@ -59,7 +94,16 @@ class Store:
         return [each.report for each in versions if each.report]
 
     def latest(self, dataset: str, release: str) -> Report | None:
-        """The release's last version. If that is damaged, it is an error: an earlier one must not pass for it."""
+        """Read a release's last version. If that is damaged it is an error, since no earlier one may pass for it.
+
+        Parameters
+        ----------
+        dataset, release : Their names in the store.
+
+        Returns
+        -------
+        Report or None : None if the release has never been published.
+        """
         with self._explained():
             last = self._last_version(dataset, release)
         if last and last.report is None:
@@ -94,10 +138,15 @@ class Store:
     def _claim(self, report: Report) -> Report | None:
         """Whichever report claimed this version first, now with its public files. None if that claim is damaged."""
         folder = f"{report.dataset}/{report.release}/v{report.version}"
-        self._storage.create(f"private/{folder}/rows.parquet", _rows_file(report))
-        if (rows_file := self._storage.read(f"private/{folder}/rows.parquet")) is None:
-            raise StoreError(f"The store ({self.location}) lost a file as soon as it was written. Check --store.")
-        if winner := _report_in(rows_file):
+        self._storage.create(f"private/{folder}/rows.parquet", partial(_write_rows, report))
+        try:
+            with self._storage.open(f"private/{folder}/rows.parquet") as rows_file:
+                winner = _report_in(rows_file)
+        except FileNotFoundError:
+            raise StoreError(
+                f"The store ({self.location}) lost a file as soon as it was written. Check --store."
+            ) from None
+        if winner:
             pages = {"report.html": winner.to_html().encode(), "report.json": winner.to_json().encode()}
             self._storage.create_folder(f"reports/{folder}", pages)
         return winner
@@ -106,8 +155,8 @@ class Store:
         """A page for people only: nothing reads it back. It is rewritten until no other writer got between."""
         listed = None
         with self._explained():
-            while listed != (places := self._places("reports")):
-                listed = places
+            while listed != (found := self._versions_in("reports")):
+                listed = found
                 self._storage.replace("reports/index.html", index_page(self._versions()).encode())
 
     def refuse(self, dataset: str, release: str, digests: Digests, settings: Settings) -> None:
@@ -163,7 +212,7 @@ class Store:
         entries = history([*earlier[-HISTORY_LENGTH:], report])
         return report.model_copy(update={"history": entries[-HISTORY_LENGTH:]})
 
-    def _places(self, folder: str) -> set[tuple[str, str, int]]:
+    def _versions_in(self, folder: str) -> set[tuple[str, str, int]]:
         """The data set, release and number of each version in a folder."""
         found = (_REPORT_PATH.fullmatch(f"{folder}/{path}") for path in self._storage.files_under(folder))
         return {(each[1], each[2], int(each[3])) for each in found if each}
@@ -171,13 +220,13 @@ class Store:
     def _versions(self, dataset: str | None = None) -> list[StoredVersion]:
         """Oldest first, and then the damaged ones."""
         folder = "reports" if dataset is None else f"reports/{checked_name(dataset, 'dataset')}"
-        versions = [self._read(*place) for place in sorted(self._places(folder))]
+        versions = [self._read(*each) for each in sorted(self._versions_in(folder))]
         whole = [(each.report.provenance.created, each) for each in versions if each.report]
         return [each for _, each in sorted(whole, key=itemgetter(0))] + [each for each in versions if not each.report]
 
     def _last_version(self, dataset: str, release: str) -> StoredVersion | None:
-        places = self._places(f"reports/{checked_name(dataset, 'dataset')}/{checked_name(release, 'release')}")
-        return self._read(*max(places)) if places else None
+        found = self._versions_in(f"reports/{checked_name(dataset, 'dataset')}/{checked_name(release, 'release')}")
+        return self._read(*max(found)) if found else None
 
     def _read(self, dataset: str, release: str, number: int) -> StoredVersion:
         try:
@@ -202,21 +251,23 @@ class Store:
             raise StoreError(f"The store ({self.location}) cannot be used: {cause}. Check --store.") from None
 
 
-def _rows_file(report: Report) -> bytes:
-    schema, buffer = _ROWS.with_metadata({"report": report.to_json()}), io.BytesIO()
-    sides = np.split(report.log_ratios, [report.provenance.real.rows])
-    with parquet.ParquetWriter(buffer, schema) as writer:
-        for side, log_ratios in enumerate(sides):
-            for block in block_slices(len(log_ratios), 32):
-                rows = np.arange(block.start, block.stop)
-                names = pa.DictionaryArray.from_arrays(np.full(len(rows), side, np.int8), ["real", "synthetic"])
-                weights = report.weights[block] if side else pa.nulls(len(rows), pa.float64())
-                writer.write_batch(pa.record_batch([names, rows, np.exp(log_ratios[block]), weights], schema=schema))
-    return buffer.getvalue()
+def _write_rows(report: Report, file: IO[bytes]) -> None:
+    """The rows pass through memory a block at a time."""
+    schema = _ROWS.with_metadata({"report": report.to_json()})
+    with parquet.ParquetWriter(file, schema, use_dictionary=["side"]) as writer:
+        for side in (0, 1):
+            first = 0
+            for ratios, weights in report.row_blocks(side):
+                names = pa.DictionaryArray.from_arrays(np.full(len(ratios), side, np.int8), ["real", "synthetic"])
+                rows, first = np.arange(first, first + len(ratios)), first + len(ratios)
+                weight = pa.nulls(len(ratios), pa.float64()) if weights is None else weights
+                writer.write_batch(pa.record_batch([names, rows, ratios, weight], schema=schema))
 
 
-def _report_in(rows_file: bytes) -> Report | None:
+def _report_in(rows_file: IO[bytes]) -> Report | None:
+    """This is None if the file is damaged. A failure to fetch it is an error, since the claim may well be whole."""
+    footer = footer_bytes(rows_file)
     try:
-        return Report.model_validate_json(parquet.read_schema(pa.BufferReader(rows_file)).metadata[b"report"])
+        return Report.model_validate_json(parquet.read_schema(pa.BufferReader(footer)).metadata[b"report"])
     except (OSError, ValueError):
         return None

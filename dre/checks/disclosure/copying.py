@@ -5,25 +5,27 @@ real row over that to the second nearest, and compare the low tail with the same
 left out in turn.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
-from pandas import factorize
 
-from dre.features.tallies import Repeats
-from dre.models.arrays import Flags, Floats, Ints, at_most, block_slices, generator
-from dre.models.rows import Pooled, Rows
+from dre.checks.disclosure.neighbours import two_nearest
+from dre.checks.summary import Summary
+from dre.columns.raw import RawTable
+from dre.features.comparison import Comparison
+from dre.features.counters import SampledKeys
+from dre.models.arrays import Flags, Floats, Ints, at_most, generator
+from dre.models.rows import Rows
+from dre.models.samples import Sample
+from dre.models.sums import Sums
 from dre.record import Z_95, Interval, Record
 from dre.rule_of_five import MIN_COUNT, is_safe, rounded
 from dre.settings import Settings
 
-TAILS = (0.002, 0.01, 0.03, 0.1, 0.2, 0.35)  # shares of real rows that count as close by chance
-Z_TAILS = 2.64  # 95%, with the choice among the tails allowed for
-MIN_CONTRAST = 0.2  # how much likelier than a fresh row a copy must be to count as close
+TAILS = (0.002, 0.01, 0.03, 0.1, 0.2, 0.35)  # Each of these shares of the real rows in turn counts as close by chance.
+Z_TAILS = 2.64  # This gives 95%, with the choice among the tails allowed for.
+MIN_CONTRAST = 0.2  # A copy must be this much likelier than a fresh row to count as close.
 MAX_STRATA = 10
-CANDIDATES = 3
-QUERY_BYTES = 32 * 2**20
-SEARCH_BLOCK = 2_048
 
 
 class RepeatedValues(Record):
@@ -44,54 +46,70 @@ class Copying(Record):
     reason: str | None
     """Why the share is null."""
     exact_share: float | None
-    """Synthetic rows identical to a real one; null when that rests on fewer than five real rows."""
+    """Sampled synthetic rows identical to any real one; null when that rests on fewer than five real rows."""
     exact_share_by_chance: float | None
-    """Real rows identical to another real one; null likewise."""
+    """Sampled real rows identical to any other real one; null likewise."""
     repeated_values: list[RepeatedValues]
 
 
-def copy_queries(sample: Pooled, settings: Settings) -> Ints:
-    """The real, then the synthetic rows whose nearest real rows are sought."""
-    rng = generator(settings.seed, "copying")
-    return np.concatenate([at_most(side, settings.copy_rows, rng) for side in sample.sides])
+def copy_queries(sample: Sample, settings: Settings) -> tuple[Ints, Flags]:
+    """The real and then the synthetic rows that are tested, and which of them need a search for their neighbours.
+
+    A row with two identical real rows in the sample needs none, since both its distances are 0.
+    """
+    rng, (distinct, identities) = generator(settings.seed, "copying"), sample.identities
+    queries = np.concatenate([at_most(side, settings.copy_rows, rng) for side in sample.sides])
+    in_sample = np.bincount(identities[: sample.n_real], minlength=len(distinct))
+    return queries, in_sample[identities[queries]] - (queries < sample.n_real) < 2
 
 
-def copying_in_memory(pooled: Pooled, repeats: Mapping[str, Repeats], settings: Settings) -> Copying:
-    queries, real = copy_queries(pooled, settings), pooled.rows[: pooled.n_real]
+def nearest_among(comparison: Comparison, real_rows: Rows | None = None) -> Floats:
+    """Each sought query's two nearest rows among the given real rows, or by default among the sampled ones."""
+    sample, (queries, is_sought) = comparison.sample, copy_queries(comparison.sample, comparison.settings)
+    sought = queries[is_sought]
+    if real_rows is None:
+        own_rows = np.where(sought < sample.n_real, sought, -1)
+        return two_nearest(sample.rows[sought], own_rows, sample.rows[: sample.n_real])
+    return two_nearest(sample.rows[sought], np.full(len(sought), -1), real_rows)
 
-    def nearest(wanted: Flags) -> Floats:
-        return two_nearest(pooled.rows[queries[wanted]], queries[wanted], real)
 
-    return copying(pooled, pooled.rows.hashes(), queries, nearest, repeats, settings)
+def count_matches(comparison: Comparison, side: int, cells: RawTable, rows: Rows) -> dict[str, Sums]:
+    """How many of these real rows are identical to each sampled row, and how many hold each sampled key or text."""
+    if side or comparison.descriptions is None:
+        return {}
+    distinct, hashes = comparison.sample.identities[0], rows.hashes()
+    positions = np.searchsorted(distinct, hashes).clip(max=len(distinct) - 1)
+    keys = {f"key {name}": sampled.counter.count(cells, 0) for name, sampled in comparison.descriptions.keys.items()}
+    return {"identical rows": Sums.of(positions[distinct[positions] == hashes]), **keys}
 
 
-def copying(
-    pooled: Pooled,
-    hashes: Ints,
-    queries: Ints,
-    nearest: Callable[[Flags], Floats],
-    repeats: Mapping[str, Repeats],
-    settings: Settings,
-) -> Copying:
-    """`nearest` gives `two_nearest` of some of the queries, among all real rows."""
-    identities = factorize(hashes)[0]
-    in_real = np.bincount(identities[: pooled.n_real], minlength=identities.max() + 1)
-    twins = in_real[identities] - pooled.is_real  # other real rows that are identical to each row
-    ratios, scales = _distance_ratios(twins[queries], nearest)
+def copying(comparison: Comparison, keys: Mapping[str, SampledKeys], summary: Summary) -> Copying:
+    """Judge the sampled rows against all real rows, which `summary` has counted and searched."""
+    sample, settings, (distinct, identities) = comparison.sample, comparison.settings, comparison.sample.identities
+    queries, is_sought = copy_queries(sample, settings)
+    in_real = summary.counts["identical rows", 0].counts(len(distinct))
+    twins = in_real[identities] - sample.is_real  # Each row has this many other real rows that are identical to it.
+    distances = np.zeros((len(queries), 2))
+    distances[is_sought] = summary.nearest
+    ratios, scales = _distance_ratios(twins[queries], distances)
     # A copy of a row that the real table repeats cannot be seen.
-    visible = float(np.mean(twins[: pooled.n_real] == 0))
-    estimate = _estimate_share(ratios, scales, int(np.sum(queries < pooled.n_real)), visible)
-    repeated = [found for name, counts in repeats.items() if (found := _repeated_values(name, counts, settings))]
+    visible = float(np.mean(twins[: sample.n_real] == 0))
+    estimate = _estimate_share(ratios, scales, int(np.sum(queries < sample.n_real)), visible)
+    repeated = [
+        found
+        for name, sampled in keys.items()
+        if (found := _repeated_values(name, sampled, summary.counts[f"key {name}", 0], settings))
+    ]
     flagged = None if estimate is None else bool(estimate[1][0] > settings.max_copy_share)
-    is_exact = twins[pooled.n_real :] > 0
-    copied_rows = in_real[np.unique(identities[pooled.n_real :][is_exact])].sum()
+    is_exact = twins[sample.n_real :] > 0
+    copied_rows = in_real[np.unique(identities[sample.n_real :][is_exact])].sum()
     return Copying(
         share=estimate and estimate[0],
         interval=estimate and estimate[1],
         flagged=any(found.flagged for found in repeated) or flagged,
         reason=None if estimate else "Real rows repeat so often that a copy cannot be told from chance.",
-        exact_share=rounded(is_exact.mean()) if is_safe(copied_rows, pooled.n_real) else None,
-        exact_share_by_chance=rounded(1 - visible) if is_safe(round(visible * pooled.n_real), pooled.n_real) else None,
+        exact_share=rounded(is_exact.mean()) if is_safe(copied_rows, comparison.n_rows[0]) else None,
+        exact_share_by_chance=rounded(1 - visible) if is_safe(round(visible * sample.n_real), sample.n_real) else None,
         repeated_values=repeated,
     )
 
@@ -144,56 +162,21 @@ def _variance(share: float, count: float) -> float:
     return share * (1 - share) / (count + 4)
 
 
-def _distance_ratios(twins: Ints, nearest: Callable[[Flags], Floats]) -> tuple[Floats, Floats]:
+def _distance_ratios(twins: Ints, distances: Floats) -> tuple[Floats, Floats]:
     """Nearest over second nearest among all the other real rows (1 if both are 0), and the second nearest."""
-    distances = np.zeros((2, len(twins)))
-    distances[:, twins < 2] = nearest(twins < 2).T
-    ratios = np.divide(distances[0], distances[1], out=np.ones(len(twins)), where=distances[1] > 0)
-    return np.where(twins == 1, 0, ratios), distances[1]
+    nearest, second = np.where(twins[:, None] < 2, distances, 0).T
+    ratios = np.divide(nearest, second, out=np.ones(len(twins)), where=second > 0)
+    return np.where(twins == 1, 0, ratios), second
 
 
-def two_nearest(queries: Rows, places: Ints, real: Rows) -> Floats:
-    """Distances (queries, 2) to the nearest real rows, each query's own place among them aside."""
-    nearest = np.empty((len(queries), 2))
-    for block in block_slices(len(queries), 8 * real.width, QUERY_BYTES):
-        nearest[block] = _search(queries[block].points("standard"), places[block], real)
-    return nearest
-
-
-def _search(points: Floats, places: Ints, real: Rows) -> Floats:
-    """A float32 search a block at a time names candidates, whose distances are then taken exactly."""
-    extended = np.hstack([-2 * points, np.ones((len(points), 1))]).astype(np.float32)
-    best = np.full((len(points), CANDIDATES), np.inf, np.float32)
-    found = np.zeros((len(points), CANDIDATES), np.int64)
-    for start in range(0, len(real), SEARCH_BLOCK):
-        others = real[start : start + SEARCH_BLOCK].points("standard")
-        others = np.hstack([others, (others**2).sum(axis=1, keepdims=True)]).astype(np.float32)
-        for block in block_slices(len(points), 16 * len(others)):
-            distances = extended[block] @ others.T  # less each query's own squared length
-            own = np.flatnonzero((places[block] >= start) & (places[block] < start + len(others)))
-            distances[own, places[block][own] - start] = np.inf
-            _keep_nearest(distances, start, best[block], found[block])
-    exact = np.column_stack([np.linalg.norm(points - real[column].points("standard"), axis=1) for column in found.T])
-    return np.sort(np.where(np.isinf(best), np.inf, exact), axis=1)[:, :2]
-
-
-def _keep_nearest(distances: Floats, start: int, best: Floats, found: Ints) -> None:
-    """Put closer rows in place of the worst candidates. After the first blocks few queries have any."""
-    pending = np.arange(len(distances))
-    while len(pending):
-        column = distances.argmin(axis=1)
-        value, worst = distances[np.arange(len(pending)), column], best[pending].argmax(axis=1)
-        closer = value < best[pending, worst]
-        pending, column, worst, distances = pending[closer], column[closer], worst[closer], distances[closer]
-        best[pending, worst], found[pending, worst] = value[closer], start + column
-        distances[np.arange(len(pending)), column] = np.inf
-
-
-def _repeated_values(name: str, counts: Repeats, settings: Settings) -> RepeatedValues | None:
-    if counts.distinct_repeated < MIN_COUNT:
+def _repeated_values(name: str, sampled: SampledKeys, counted: Sums, settings: Settings) -> RepeatedValues | None:
+    """Compare how often the release holds a real value with how often a real row holds another real row's."""
+    (real, synthetic), in_all_real = sampled.in_samples, counted.counts(len(sampled.counter))
+    if np.count_nonzero(synthetic[in_all_real > 0]) < MIN_COUNT:
         return None
-    chance, seen = counts.real_repeats / counts.real_cells, counts.synthetic_repeats / counts.synthetic_cells
-    variance = _variance(seen, counts.synthetic_cells) + 2 * _variance(chance, counts.real_cells)
+    chance = real[in_all_real > 1].sum() / max(real.sum(), 1)
+    seen = synthetic[in_all_real > 0].sum() / synthetic.sum()
+    variance = _variance(seen, synthetic.sum()) + 2 * _variance(chance, real.sum())
     if (lower := seen - chance - Z_95 * np.sqrt(variance)) <= 0:
         return None
-    return RepeatedValues(column=name, share=rounded(seen - chance, 2), flagged=lower > settings.max_copy_share)
+    return RepeatedValues(column=name, share=rounded(seen - chance, 2), flagged=bool(lower > settings.max_copy_share))

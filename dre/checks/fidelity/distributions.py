@@ -7,14 +7,16 @@ import numpy as np
 from scipy.special import chdtri
 
 from dre.checks.fidelity.divergences import divergence_terms
+from dre.checks.fidelity.ratios import Ratios
 from dre.features.bins import Binned
-from dre.models.arrays import Floats, Ints
-from dre.models.rows import Pooled
+from dre.models.arrays import Floats, Ints, count_units
+from dre.models.samples import Pooled
 from dre.record import Record
 from dre.rule_of_five import MIN_COUNT
 
 RAKING_SWEEPS = 25
-PAIR_CHANCE = 0.01  # of any pair showing a divergence that is not there
+PAIR_CHANCE = 0.01  # This is the chance that any pair shows a divergence which is not there.
+SPARSE_CELL_NOISE = 1.4  # Cells with few rows add up to 40% to the noise that the chi-square law gives.
 RATIO_EDGES = (1 / 100, 1 / 20, 1 / 5, 1 / 2, 4 / 5, 5 / 4, 2, 5, 20, 100)
 
 
@@ -45,7 +47,7 @@ def bars(labels: Sequence[str], shares: Floats) -> list[Bar]:
 
 def noise_level(pooled: Pooled) -> float:
     """The divergence in bits that sampling noise adds for each degree of freedom of a table of shares."""
-    return sum(1 / rows for rows in pooled.effective_rows()) / (8 * np.log(2))
+    return sum(1 / rows for rows in pooled.effective_units()) / (8 * np.log(2))
 
 
 def pairs(pooled: Pooled, bins: Mapping[str, Binned], names: Sequence[str]) -> list[Pair]:
@@ -67,7 +69,7 @@ def pairs(pooled: Pooled, bins: Mapping[str, Binned], names: Sequence[str]) -> l
         mass = min(margin.sum() for margin in margins)
         margins = [margin * mass / (margin.sum() or 1) for margin in margins]
         divergence = divergence_terms(_raked(real, *margins), _raked(synthetic, *margins)).sum()
-        if divergence > 1.4 * noise * chdtri(freedom, PAIR_CHANCE / len(candidates)):  # sparse cells add up to 40%
+        if divergence > SPARSE_CELL_NOISE * noise * chdtri(freedom, PAIR_CHANCE / len(candidates)):
             found.append(Pair(columns=(first, second), divergence=round(divergence - noise * freedom, 5)))
     return sorted(found, key=lambda pair: -pair.divergence)
 
@@ -79,14 +81,15 @@ def _raked(table: Floats, row_sums: Floats, column_sums: Floats) -> Floats:
     return table
 
 
-def ratio_bars(pooled: Pooled, log_ratios: Floats) -> list[Bar]:
-    ids = np.searchsorted(np.log(RATIO_EDGES), log_ratios)
-    counts = np.bincount(ids[: pooled.n_real], minlength=len(RATIO_EDGES) + 1)
-    ids[: pooled.n_real][counts[ids[: pooled.n_real]] < MIN_COUNT] = counts.argmax()
+def ratio_bars(ratios: Ratios, sample: Pooled, sampled_log_ratios: Floats) -> list[Bar]:
+    """The shares are of all rows. A bar shows its real rows only if enough sampled units fall in it."""
+    ids, sampled_ids = (np.searchsorted(np.log(RATIO_EDGES), logs) for logs in (ratios.log_ratios, sampled_log_ratios))
+    counts = count_units(sampled_ids[: sample.n_real], sample.units[: sample.n_real], len(RATIO_EDGES) + 1)
+    ids[ratios.is_real & (counts[ids] < MIN_COUNT)] = counts.argmax()
     edges = [f"{edge:g}" for edge in RATIO_EDGES]
     labels = [
         f"under {edges[0]}",
         *(f"{low} to {high}" for low, high in pairwise(edges)),
         f"over {edges[-1]}",
     ]
-    return bars(labels, side_shares(ids, len(labels), pooled.balanced_weights(), pooled.n_real))
+    return bars(labels, side_shares(ids, len(labels), ratios.weights, int(ratios.is_real.sum())))

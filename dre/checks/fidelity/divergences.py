@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import xlogy
 
+from dre.checks.fidelity.ratios import Ratios
 from dre.models.arrays import Floats
 from dre.models.losses import LOGISTIC
-from dre.models.rows import Pooled
 from dre.record import Z_95, Interval, Record
 
-LOW_OVERLAP = 0.5  # Jensen-Shannon bits above which the unbounded divergences are mostly extrapolation
+LOW_OVERLAP = 0.5  # Above this many bits, the unbounded divergences are mostly extrapolation.
 
 
 class Utility(Record):
@@ -36,27 +36,25 @@ class Divergences(Record):
     """The sides barely overlap, so kl and pearson say only that they are large."""
 
 
-def score(pooled: Pooled, log_ratios: Floats) -> Utility:
+def score(ratios: Ratios) -> Utility:
     """Logistic risk / log 2, where each side carries half of the weight."""
-    losses = LOGISTIC.value(pooled.labels, log_ratios) / np.log(2)
-    weights = pooled.balanced_weights()
-    variance = 0.0
-    for side in pooled.sides:
-        deviations = losses[side] - 2 * weights[side] @ losses[side]
-        variance += np.sum((weights[side] * deviations) ** 2)
+    losses, weights = LOGISTIC.value(ratios.labels, ratios.log_ratios) / np.log(2), ratios.weights
+    variance = sum(
+        ratios.squared_weights[side] @ (losses[side] - 2 * weights[side] @ losses[side]) ** 2 for side in ratios.sides
+    )
     estimate = min(1.0, float(weights @ losses))
     # Each fold helps to train the models of the others. That doubles the variance where the signal is weak.
-    margin = Z_95 * np.sqrt(2 * variance)
+    margin = Z_95 * np.sqrt(2 * variance * ratios.design_effect)
     # A part with share 3/n can go unsampled, which costs half its share: so nothing learned is not [1, 1].
-    unseen = 1.5 / min(pooled.effective_rows())
+    unseen = 1.5 / ratios.effective_units
     return Utility(score=estimate, interval=(max(0, estimate - margin - unseen), min(1, estimate + margin)))
 
 
-def divergences(pooled: Pooled, log_ratios: Floats) -> Divergences:
+def divergences(ratios: Ratios) -> Divergences:
     """Each is a variational bound, so error in the ratio lowers it, and only to second order."""
-    weights, labels, is_real = pooled.balanced_weights(), pooled.labels, pooled.is_real
+    weights, labels, is_real, log_ratios = ratios.weights, ratios.labels, ratios.is_real, ratios.log_ratios
     # No sample supports a ratio beyond its size, and a single row would decide the unbounded measures.
-    limit = np.log(min(pooled.effective_rows()))
+    limit = np.log(ratios.effective_units)
     logs = log_ratios.clip(-limit, limit)
 
     def best_bound(bound_terms: Callable[[Floats], Floats]) -> float:
@@ -66,10 +64,10 @@ def divergences(pooled: Pooled, log_ratios: Floats) -> Divergences:
             *(float(2 * weights @ bound_terms(logs.clip(-limit, cap))) for cap in (limit, limit / 2, limit / 4)),
         )
 
-    jensen_shannon = 1 - score(pooled, log_ratios).score
+    jensen_shannon = 1 - score(ratios).score
     return Divergences(
         jensen_shannon=jensen_shannon,
-        total_variation=float(np.clip(weights @ (labels * np.sign(log_ratios)), 0, 1)),
+        total_variation=float(np.clip(weights @ (labels * np.sign(ratios.keys)), 0, 1)),
         hellinger=np.sqrt(min(1, best_bound(lambda f: (1 - np.exp(-labels * f / 2)) / 2))),
         kl=best_bound(lambda f: np.where(is_real, f, 1 - np.exp(f))),
         pearson=best_bound(lambda f: np.where(is_real, np.expm1(f), -np.expm1(2 * f) / 2)),

@@ -8,9 +8,9 @@ from typing import Literal
 
 from scipy.special import bdtr
 
+from dre.checks.evidence import Evidence
 from dre.checks.fidelity.distributions import side_shares
 from dre.features.bins import MISSING_NAME, shortened
-from dre.features.encoded import Encoded
 from dre.features.profiles import Content, Profile, SideProfile
 from dre.record import Record
 from dre.rule_of_five import MIN_COUNT, percent, rounded
@@ -18,9 +18,9 @@ from dre.settings import Settings
 
 Fault = Literal["absent", "empty", "constant", "lost levels", "invented levels", "missing values", "unrounded"]
 
-CHANCE = 1e-3  # a sample of the real population would show the fault less often than this
+CHANCE = 1e-3  # A sample of the real population would show a reported fault less often than this.
 MIN_MISSING_GAP = 0.01
-MIN_KEPT_SHARE = 0.5  # of the values of a key or text column
+MIN_KEPT_SHARE = 0.5  # A key or text column must keep this share of its values.
 
 
 class Finding(Record):
@@ -33,7 +33,8 @@ class Finding(Record):
     description: str
 
 
-def findings(encoded: Encoded, settings: Settings) -> list[Finding]:
+def findings(evidence: Evidence) -> list[Finding]:
+    comparison, descriptions, settings = evidence.comparison, evidence.descriptions, evidence.settings
     found = [
         Finding(
             column=column.name,
@@ -42,16 +43,16 @@ def findings(encoded: Encoded, settings: Settings) -> list[Finding]:
             share=None,
             description=f"The release lacks the column {column.name}.",
         )
-        for column in encoded.columns
+        for column in comparison.columns
         if column.role == "absent"
     ]
-    for name, (real, synthetic) in encoded.contents.items():
-        found += _emptied(name, real, synthetic, encoded.is_sampled)
-    pooled = encoded.pooled
-    weights, sizes = pooled.balanced_weights(), pooled.effective_rows()
-    for name, profile in encoded.profiles.items():
+    for name, (real, synthetic) in descriptions.contents.items():
+        found += _emptied(name, real, synthetic, comparison.n_rows)
+    pooled = evidence.sample
+    weights, sizes = pooled.balanced_weights(), pooled.effective_units()
+    for name, profile in descriptions.profiles.items():
         # The histogram's shares honour survey weights, and give nothing away when set beside it.
-        binned = encoded.bins[name]
+        binned = descriptions.bins[name]
         shares = dict(
             zip(
                 binned.names,
@@ -101,7 +102,7 @@ def _degenerate(name: str, profile: Profile) -> Iterator[Finding]:
             return
 
 
-def _emptied(name: str, real: Content, synthetic: Content, is_sampled: bool) -> Iterator[Finding]:
+def _emptied(name: str, real: Content, synthetic: Content, n_rows: tuple[int, int]) -> Iterator[Finding]:
     """The score does not see a key or text column, so nothing else would notice that it has lost its values."""
     counts: dict[Fault, Callable[[Content], int]] = {"empty": attrgetter("filled"), "constant": attrgetter("off_mode")}
     sides = (synthetic, real, "the release"), (real, synthetic, "the real table")
@@ -110,7 +111,8 @@ def _emptied(name: str, real: Content, synthetic: Content, is_sampled: bool) -> 
         has_lost_most = side is synthetic and kept / side.rows < MIN_KEPT_SHARE * expected / other.rows
         chance = bdtr(kept, kept + expected, side.rows / (side.rows + other.rows))
         if (has_lost_most or not kept) and expected >= MIN_COUNT and chance < CHANCE:
-            extent = f"wholly or largely {fault}" if kept or is_sampled else fault
+            is_whole = not kept and side.rows == n_rows[side is synthetic]
+            extent = fault if is_whole else f"wholly or largely {fault}"
             description = f"{name} is {extent} in {where} only."
             yield Finding(column=name, fault=fault, severe=True, share=None, description=description)
             return

@@ -3,8 +3,9 @@
 import numpy as np
 from scipy.special import expit
 
-from dre.models.arrays import Floats, at_most, squared_distances
-from dre.models.rows import Pooled
+from dre.checks.fidelity.ratios import Ratios
+from dre.models.arrays import at_most, squared_distances
+from dre.models.samples import Pooled
 from dre.record import Record
 
 NEIGHBOUR_ROWS = 2_000
@@ -25,21 +26,19 @@ class Propensity(Record):
     """Why nearest_neighbour_kl is null."""
 
 
-def propensity(
-    sample: Pooled, pooled: Pooled, log_ratios: Floats, pmse_ratio: float, rng: np.random.Generator
-) -> Propensity:
-    """All from the ratios of every row, but the nearest neighbours, which need the sample's columns."""
-    n_synthetic = len(pooled) - pooled.n_real
-    propensities = expit(np.log(n_synthetic / pooled.n_real) - log_ratios)
-    weights = pooled.balanced_weights()
-    _, levels = np.unique(log_ratios, return_inverse=True)
-    real, synthetic = (np.bincount(levels[side], 2 * weights[side], levels.max() + 1) for side in pooled.sides)
+def propensity(sample: Pooled, ratios: Ratios, pmse_ratio: float, rng: np.random.Generator) -> Propensity:
+    """These come from the ratios of all rows, except the KL by nearest neighbours, which needs the sample's columns."""
+    n_real, n_synthetic = (ratios.rows[side].sum() for side in ratios.sides)
+    propensities = expit(np.log(n_synthetic / n_real) - ratios.log_ratios)
+    as_rows = ratios.weights * np.where(ratios.is_real, n_real, n_synthetic)
+    _, levels = np.unique(ratios.keys, return_inverse=True)
+    real, synthetic = (np.bincount(levels[side], 2 * ratios.weights[side], levels.max() + 1) for side in ratios.sides)
     neighbour_kl = nearest_neighbour_kl(sample, rng)
     return Propensity(
-        pmse=np.average((propensities - n_synthetic / len(pooled)) ** 2, weights=pooled.survey_weights),
+        pmse=np.average((propensities - n_synthetic / (n_real + n_synthetic)) ** 2, weights=as_rows),
         pmse_ratio=pmse_ratio,
         specks=min(1, np.abs(np.cumsum(real - synthetic)).max()),
-        percent_correct=50 + 50 * weights @ (pooled.labels * np.sign(log_ratios)),
+        percent_correct=50 + 50 * ratios.weights @ (ratios.labels * np.sign(ratios.keys)),
         auc=min(1, real @ (np.cumsum(synthetic) - synthetic / 2)),
         nearest_neighbour_kl=neighbour_kl,
         reason="Rows repeat too often for distances to give a density." if neighbour_kl is None else None,

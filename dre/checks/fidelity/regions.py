@@ -12,16 +12,18 @@ from scipy.special import chdtri
 from dre.checks.fidelity.distributions import noise_level, side_shares
 from dre.checks.fidelity.divergences import divergence_terms
 from dre.features.bins import Binned
-from dre.models.arrays import Flags, Floats, generator
-from dre.models.rows import Pooled, Sample
+from dre.models.arrays import Flags, Floats, count_units, generator
+from dre.models.samples import Pooled, Sample
 from dre.record import Record
 from dre.rule_of_five import MIN_COUNT, is_safe, percent, rounded
 
 SEARCH_ROWS = 50_000
-TRIES = 3  # for missing mass, and again for invented mass
-LONGER_RULE_GAIN = 1.25  # what another condition must multiply a rule's divergence by
-CHANCE = 0.01  # of reporting any region when the tables have one distribution
+TRIES = 3  # This many rules are sought for missing rows, and as many for invented ones.
+LONGER_RULE_GAIN = 1.25  # A further condition must multiply a rule's divergence by this.
+CHANCE = 0.01  # This is the chance of reporting a region when the tables have one distribution.
 MIN_RATIO = 1.1
+# Where only one table has rows, the divergence exceeds its chi-square form by this share.
+ONE_SIDED_EXCESS = 2 * np.log(2) - 1
 
 
 class Region(Record):
@@ -43,13 +45,14 @@ class Conditions:
     texts: list[str]
 
 
-Rule = dict[str, int]  # a condition for each of its columns
+Rule = dict[str, int]  # A rule has one condition for each of its columns.
 
 
 def conditions_on(name: str, binned: Binned) -> Conditions:
     bins, n_ranges = np.arange(len(binned)), len(binned.bounds)
     spans = [(first, last) for last in range(n_ranges) for first in range(last + 1)]
-    spans.sort(key=lambda span: (span[0] != span[1], span[0] != 0 and span[1] != n_ranges - 1))  # simple ones win ties
+    # Single bins and open-ended ranges come first, so that they win ties.
+    spans.sort(key=lambda span: (span[0] != span[1], span[0] != 0 and span[1] != n_ranges - 1))
     sets = [((bins >= first) & (bins <= last), binned.describe_range(first, last)) for first, last in spans]
     labels = [(index, binned.names[index]) for index in bins[n_ranges:]]
     sets += [(bins == index, f"is {label}") for index, label in labels]
@@ -60,7 +63,7 @@ def conditions_on(name: str, binned: Binned) -> Conditions:
 class Search:
     def __init__(self, pooled: Pooled, ids: Mapping[str, np.ndarray], conditions: Mapping[str, Conditions]) -> None:
         self.pooled, self.ids, self.conditions = pooled, ids, conditions
-        self.margin = 3 * noise_level(pooled)  # what the luckiest of many conditions gains by chance
+        self.margin = 3 * noise_level(pooled)  # The luckiest of many conditions gains this much by chance.
 
     def covers(self, rule: Rule) -> Flags:
         return reduce(
@@ -99,21 +102,21 @@ class Search:
         # The chi-square form orders regions as the divergence does, at a fraction of the cost.
         gaps = np.maximum(sign * (real - synthetic), 0)
         spreads = gaps**2 / (real + synthetic + 1e-300)
-        values = spreads * (1 + 0.386 * spreads / (real + synthetic + 1e-300)) / (4 * np.log(2))
+        values = spreads * (1 + ONE_SIDED_EXCESS * spreads / (real + synthetic + 1e-300)) / (4 * np.log(2))
         place = np.unravel_index(values.argmax(), values.shape)
         return round(float(values[place]), 12), dict(zip(names, map(int, place), strict=True))
 
 
 def regions(sample: Sample, bins: Mapping[str, Binned], names: Sequence[str], seed: int) -> list[Region]:
     """Rules of up to three conditions on the named columns, worst first."""
-    names = sorted(names, key=lambda name: bool(bins[name].bounds))  # a label wins a tie with its numeric code
+    names = sorted(names, key=lambda name: bool(bins[name].bounds))  # A label wins a tie with its numeric code.
     conditions = {name: conditions_on(name, bins[name]) for name in names}
     finds = sample.subsample(SEARCH_ROWS, generator(seed, "regions"), sample.first_part)
     finder, measurer = (
         Search(sample.without_columns().among(rows), {name: bins[name].ids[rows] for name in names}, conditions)
         for rows in (finds, ~sample.first_part)
     )
-    if min(*finder.pooled.effective_rows(), *measurer.pooled.effective_rows()) < 2 * MIN_COUNT:
+    if min(*finder.pooled.effective_units(), *measurer.pooled.effective_units()) < 2 * MIN_COUNT:
         return []
     found = []
     for sign in (1, -1):
@@ -135,12 +138,13 @@ def _measure(measurer: Search, rule: Rule, sign: int, is_new: Flags) -> Region |
     is_sure = divergence_terms(*fresh).sum() > noise_level(pooled) * chdtri(1, CHANCE)
     real, synthetic = side_shares(inside.astype(int), 2, weights, pooled.n_real)[:, 1]
     more, fewer = (real, synthetic)[::sign]
-    count = int(inside[: pooled.n_real].sum())
+    real_units = pooled.units[: pooled.n_real]
+    outside, count = count_units(inside[: pooled.n_real].astype(int), real_units, 2).tolist()
     if not is_sure or sign * (fresh[0, 1] - fresh[1, 1]) <= 0 or more < MIN_RATIO * fewer:
         return None
     if count < MIN_COUNT and (sign > 0 or inside.sum() < 2 * MIN_COUNT):
         return None
-    if count < MIN_COUNT or not is_safe(count, pooled.n_real):
+    if count < MIN_COUNT or not is_safe(count, count + outside):
         real = float(count >= MIN_COUNT)
     in_real = percent(real) if 0 < real < 1 else "all or nearly all" if real else "few or none"
     text = " and ".join(measurer.conditions[name].texts[index] for name, index in rule.items())

@@ -1,16 +1,19 @@
 """Weights that move the synthetic rows towards the real distribution, and whether they help."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
 
-from dre.models.arrays import Floats, Ints, block_slices
-from dre.models.rows import Pooled
+from dre.checks.fidelity.ratios import Ratios
+from dre.models.arrays import Floats, block_slices
+from dre.models.samples import Pooled
 from dre.record import Record
 
 POWERS = (1.0, 0.75, 0.5)
-CAPS = (1.0, 0.3, 0.1)  # times the square root of the rows: the largest weight (Ionides 2008)
-MIN_GAIN = 0.8  # the error must fall to this share
+CAPS = (1.0, 0.3, 0.1)  # The largest weight is one of these times the square root of the rows (Ionides 2008).
+MIN_GAIN = 0.8  # The error must fall to this share of what it was.
 MIN_EFFECTIVE_ROWS = 100
 
 
@@ -28,21 +31,44 @@ class Repair(Record):
     """The weights are min(ratio^power, cap), scaled to mean 1 before and after the cap."""
 
 
-def repair(pooled: Pooled, everyone: Pooled, log_ratios: Floats, places: Ints) -> tuple[Repair, Floats]:
-    """The stabilised weights with the least error in the sample: one for each synthetic row, with mean 1.
+@dataclass(frozen=True)
+class Weighting:
+    """Turns log-ratios into weights of mean 1: min(ratio^power / mean_power, cap) / mean_capped."""
 
-    `places` are those of the sampled rows among everyone.
-    """
-    logs, survey = log_ratios[everyone.n_real :], everyone.survey_weights[everyone.n_real :]
-    sampled = places[pooled.n_real :] - everyone.n_real
-    choices = [(power, cap * np.sqrt(len(sampled))) for power, cap in product(POWERS, CAPS)]
-    options = np.array([np.ones(len(sampled))] + [_stabilised(logs[sampled], *choice) for choice in choices])
-    errors = _mean_errors(pooled, options * survey[sampled])
+    power: float
+    cap: float
+    mean_power: float
+    mean_capped: float
+
+    @classmethod
+    def fit(cls, power: float, cap: float, mean_of: Callable[[Callable[[Floats], Floats]], float]) -> "Weighting":
+        """`mean_of` gives the mean, over all synthetic rows, of a function of their log-ratios."""
+        uncapped = cls(power, np.inf, 1, 1)
+        capped = replace(uncapped, cap=cap, mean_power=mean_of(uncapped))
+        return replace(capped, mean_capped=mean_of(capped))
+
+    @classmethod
+    def among(cls, power: float, cap: float, log_ratios: Floats, rows: Floats | None = None) -> "Weighting":
+        """Fit on some log-ratios, each of which stands for so many rows."""
+        return cls.fit(power, cap, lambda function: float(np.average(function(log_ratios), weights=rows)))
+
+    def __call__(self, log_ratios: Floats) -> Floats:
+        return np.minimum(np.exp(self.power * log_ratios) / self.mean_power, self.cap) / self.mean_capped
+
+
+def repair(pooled: Pooled, sampled_log_ratios: Floats, ratios: Ratios) -> tuple[Repair, Floats]:
+    """Choose the weighting with the least error in the sample. The sampled synthetic rows' weights are returned too."""
+    logs, survey = sampled_log_ratios[pooled.n_real :], pooled.survey_weights[pooled.n_real :]
+    choices = [(power, max(1, cap * np.sqrt(len(logs)))) for power, cap in product(POWERS, CAPS)]
+    options = np.array([np.ones(len(logs))] + [Weighting.among(*choice, logs)(logs) for choice in choices])
+    errors = _mean_errors(pooled, options * survey)
     overall = errors.mean(axis=0)
     best = 1 + int(np.argmin((errors[:, 1:] / np.maximum(errors[:, :1], 1e-12)).mean(axis=0)))
-    weights = _stabilised(logs, *choices[best - 1])
-    effective = (weights @ survey) ** 2 / np.sum((weights * survey) ** 2)
-    by_chance = np.sqrt(2 / np.pi * sum(1 / rows for rows in pooled.effective_rows()))
+    groups = ~ratios.is_real
+    weighting = Weighting.among(*choices[best - 1], ratios.log_ratios[groups], ratios.rows[groups])
+    weights = weighting(ratios.log_ratios[groups])
+    effective = (weights @ ratios.weights[groups]) ** 2 / (weights**2 @ ratios.squared_weights[groups])
+    by_chance = np.sqrt(2 / np.pi * sum(1 / rows for rows in pooled.effective_units()))
     if overall[0] < 1.5 * by_chance:
         objection = "The column means are already about as right as fresh real rows would have them."
     elif (errors[:, best] > errors[:, 0]).any() or overall[best] > MIN_GAIN * overall[0]:
@@ -58,16 +84,10 @@ def repair(pooled: Pooled, everyone: Pooled, log_ratios: Floats, places: Ints) -
         error_after=overall[best],
         error_by_chance=by_chance,
         effective_rows=effective,
-        power=choices[best - 1][0],
-        cap=max(1, choices[best - 1][1]),
+        power=weighting.power,
+        cap=weighting.cap,
     )
-    return result, weights
-
-
-def _stabilised(log_ratios: Floats, power: float, cap: float) -> Floats:
-    weights = np.exp(power * log_ratios)
-    weights = np.minimum(weights / weights.mean(), max(1, cap))
-    return weights / weights.mean()
+    return result, weighting(logs)
 
 
 def _mean_errors(pooled: Pooled, options: Floats) -> Floats:

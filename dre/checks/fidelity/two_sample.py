@@ -11,20 +11,21 @@ from scipy.special import logsumexp
 
 from dre.models.arrays import Floats, block_slices, generator
 from dre.models.bases import Bandwidths, Basis, several_bandwidths
-from dre.models.rows import Pooled, Rows
+from dre.models.rows import Rows
+from dre.models.samples import Pooled
 from dre.models.trees import quick_booster, tree_matrix
 from dre.record import Record
 from dre.rule_of_five import rounded
 from dre.settings import Settings
 
 CENTRES = 128
-STRENGTHS = np.array([1, 4, 16, 64, 256])  # lambda times the rows
+STRENGTHS = np.array([1, 4, 16, 64, 256])  # Each of these is lambda times the number of rows.
 BANDWIDTHS: Bandwidths = {"standard": (1, 0.5, 0.25), "ranks": (1,)}
-KERNEL_WEIGHT = 3  # against 1 for the screen of moments
+KERNEL_WEIGHT = 3  # The screen of moments has a weight of 1.
 MAX_ORDERS = 10
 MAX_PAIR_COLUMNS = 50
-PAIR_BUDGET = 2e7  # rows times pair features
-MOMENT_TEMPER = 0.4  # below 1/2, so that exp(temper z^2) has a finite mean under the null
+PAIR_BUDGET = 2e7  # Rows times pair features stay within this.
+MOMENT_TEMPER = 0.4  # Below 1/2, exp(temper z^2) has a finite mean under the null.
 TREE_ROUNDS = 40
 TREE_ROWS = 100_000
 SCORE_GROUPS = 64
@@ -43,6 +44,7 @@ class TwoSampleTest(Record):
 def two_sample_test(pooled: Pooled, settings: Settings) -> TwoSampleTest:
     rng = generator(settings.seed, "test")
     pooled = pooled.among(pooled.thinned(rng))
+    pooled = pooled.among(pooled.one_row_a_unit(generator(settings.seed, "test units")))
     part = pooled.among(pooled.subsample(settings.test_rows, rng))
     n_real, n_rows = part.n_real, len(part)
     labels = _labelings(part, settings.permutations, rng)

@@ -4,10 +4,9 @@ import lightgbm
 import numpy as np
 from scipy.special import expit
 
+from dre.checks.evidence import Evidence
 from dre.features.bins import MISSING_NAME
-from dre.features.encoded import Encoded
 from dre.models.arrays import Flags, Floats, generator
-from dre.models.rows import Sample
 from dre.models.trees import tree_matrix
 from dre.record import Z_95, Record
 from dre.rule_of_five import MIN_COUNT
@@ -47,13 +46,14 @@ class Analysis(Record):
     """Why the figures are null."""
 
 
-def analysis(encoded: Encoded, sample: Sample, repair_weights: Floats, target: str, seed: int) -> Analysis:
-    outcome, level = _outcome(encoded, target)
+def analysis(evidence: Evidence, target: str) -> Analysis:
+    sample, (_, repair_weights), seed = evidence.sample, evidence.repair, evidence.settings.seed
+    outcome, level = _outcome(evidence, target)
     usable = (
         ~np.isnan(outcome) & sample.subsample(ANALYSIS_ROWS, generator(seed, "analysis")) & (sample.survey_weights > 0)
     )
     real, synthetic = usable & sample.is_real, usable & ~sample.is_real
-    names, design = _design(encoded, target, real, usable)
+    names, design = _design(evidence, target, real, usable)
     parts = real & sample.first_part, real & ~sample.first_part, synthetic
     if not names or any(rows.sum() < MIN_KNOWN or not _varies(outcome[rows]) for rows in parts):
         return Analysis(
@@ -67,7 +67,7 @@ def analysis(encoded: Encoded, sample: Sample, repair_weights: Floats, target: s
         for rows, weights in ((real, plain), (synthetic, plain), (synthetic, weighted))
     )
     overlaps = np.array([_overlap(reference, release)[1:] for release in releases])
-    matrix = tree_matrix(rest := encoded.rows_without({target}))
+    matrix = tree_matrix(rest := evidence.comparison.encoding.without(sample.rows, {target}))
 
     def accuracy(trains: Flags, weights: Floats) -> float:
         parameters = {
@@ -105,13 +105,13 @@ def _varies(values: Floats) -> bool:
     return len(values) - np.unique(values, return_counts=True)[1].max() >= MIN_COUNT
 
 
-def _outcome(encoded: Encoded, target: str) -> tuple[Floats, str | None]:
+def _outcome(evidence: Evidence, target: str) -> tuple[Floats, str | None]:
     """A number as it is; labels and two-valued numbers as one level against the rest."""
-    binned, numeric = encoded.bins[target], encoded.encoder.owners[0]
-    counts = np.bincount(binned.ids[: encoded.pooled.n_real], minlength=len(binned))
+    binned, numeric = evidence.descriptions.bins[target], evidence.comparison.encoding.number_positions
+    counts = np.bincount(binned.ids[: evidence.sample.n_real], minlength=len(binned))
     if target in numeric:
-        values = encoded.pooled.rows.standard[:, numeric.index(target)].astype(float)
-        real = values[: encoded.pooled.n_real]
+        values = evidence.sample.rows.standard[:, numeric[target]].astype(float)
+        real = values[: evidence.sample.n_real]
         if len(np.unique(real[~np.isnan(real)])) != 2:
             return values, None
     is_missing = np.array(binned.names) == MISSING_NAME
@@ -120,17 +120,17 @@ def _outcome(encoded: Encoded, target: str) -> tuple[Floats, str | None]:
     return np.where(is_missing[binned.ids], np.nan, binned.ids == level), binned.names[level]
 
 
-def _design(encoded: Encoded, target: str, real: Flags, usable: Flags) -> tuple[list[str], Floats]:
+def _design(evidence: Evidence, target: str, real: Flags, usable: Flags) -> tuple[list[str], Floats]:
     """An intercept, each number, and each sizeable level but the commonest."""
     names: list[str] = []
     columns = [np.ones(usable.sum())]
-    numeric = encoded.encoder.owners[0]
-    for name, binned in encoded.bins.items():
+    numeric = evidence.comparison.encoding.number_positions
+    for name, binned in evidence.descriptions.bins.items():
         if name == target or len(names) >= MAX_TERMS:
             continue
         if name in numeric:
             names.append(name)
-            columns.append(np.nan_to_num(encoded.pooled.rows.standard[usable, numeric.index(name)]))
+            columns.append(np.nan_to_num(evidence.sample.rows.standard[usable, numeric[name]]))
         counts = np.bincount(binned.ids[real], minlength=len(binned))
         for level in range(len(binned.bounds), len(binned)):
             is_baseline = not binned.bounds and level == counts.argmax()

@@ -1,21 +1,17 @@
-"""One column's encoding, fitted on both tables pooled and blind to which is which."""
+"""The scale of a column's numbers. It is fitted on both tables pooled, and blind to which is which."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from dre.columns.cells import NO_LABEL, Cells
+from dre.columns.cells import Cells
 from dre.columns.numbers import LARGEST
 from dre.columns.precision import Precision, without_tails
-from dre.models.arrays import Floats, Ints
+from dre.models.arrays import Floats
 
 MAX_KNOTS = 16_384
-LINEAR_DEVIATIONS = 5.0  # beyond this the standard scale grows with the logarithm
-COMMON_COUNT = 5
-MAX_COMMON_LEVELS = 1_000
+LINEAR_DEVIATIONS = 5.0  # Beyond this the standard scale grows with the logarithm.
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,7 +22,7 @@ class Scale:
     centre: float
     spread: float
     knots: Floats
-    shares_below: Floats  # of the pooled numbers, at each knot and past the last
+    shares_below: Floats  # This is the share of the pooled numbers below each knot, and then 1.
 
     @classmethod
     def fit(cls, sides: Sequence[Cells]) -> "Scale | None":
@@ -60,34 +56,3 @@ class Scale:
         through = below + (self.knots[np.minimum(below, len(self.knots) - 1)] == numbers)
         middle = (self.shares_below[below] + self.shares_below[through]) / 2
         return np.where(np.isnan(numbers), np.nan, (middle - 0.5) * np.sqrt(12))
-
-
-@dataclass(frozen=True, repr=False)
-class Levels:
-    """Codes for a column's states (holding a number, missing, each label), the most common first."""
-
-    vocabulary: pa.Array
-    codes: Ints  # of a number, of a missing cell, then of each label in the vocabulary
-    count: int  # states that occur; any other state gets this as its code
-    common: int
-
-    @classmethod
-    def fit(cls, sides: Sequence[Cells]) -> "Levels":
-        vocabulary = pa.concat_arrays([side.vocabulary for side in sides]).unique().sort()
-        counts = sum(np.bincount(states(side, vocabulary), minlength=len(vocabulary) + 2) for side in sides)
-        count = int(np.count_nonzero(counts))
-        codes = np.minimum(np.argsort(np.argsort(-counts, kind="stable")), count).astype(np.int32)
-        common = min(int(np.count_nonzero(np.asarray(counts) >= COMMON_COUNT)), MAX_COMMON_LEVELS)
-        return cls(vocabulary, codes, count, common)
-
-    def encode(self, cells: Cells) -> Ints:
-        return np.append(self.codes, np.int32(self.count))[states(cells, self.vocabulary)]
-
-
-NUMBER_STATE, MISSING_STATE, FIRST_LABEL_STATE = 0, 1, 2
-
-
-def states(cells: Cells, vocabulary: pa.Array) -> Ints:
-    positions = pc.index_in(cells.vocabulary, vocabulary).fill_null(len(vocabulary)).to_numpy()
-    states = cells.spread(positions + FIRST_LABEL_STATE, NUMBER_STATE)
-    return np.where(np.isnan(cells.numbers) & (cells.labels == NO_LABEL), MISSING_STATE, states)

@@ -1,0 +1,53 @@
+"""What a check provides."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from dre.checks.evidence import Evidence
+from dre.columns.raw import RawTable
+from dre.features.comparison import Comparison
+from dre.models.rows import Rows
+from dre.models.sums import Sums
+from dre.record import Record
+
+CheckStatus = Literal["pass", "fail", "inconclusive", "not run"]
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """What a check concludes.
+
+    Attributes
+    ----------
+    reasons : Whole sentences, which obey the rule of five.
+    section : The check's figures, if it has a section.
+    is_caveat : Whether the verdict must repeat these reasons although the check was not run.
+    """
+
+    status: CheckStatus
+    reasons: Sequence[str]
+    section: Record | None = None
+    is_caveat: bool = False
+
+
+def _count_nothing(comparison: Comparison, side: int, cells: RawTable, rows: Rows) -> dict[str, Sums]:
+    return {}
+
+
+@dataclass(frozen=True)
+class Check:
+    """One of the questions that make up the verdict.
+
+    Attributes
+    ----------
+    question : What the check asks, as the page shows it.
+    section : Its fields become keys of the report. Give new fields a default, so that older reports still open.
+    count : Sums over some rows of one side, given as cells and as features. Each row of both tables passes through it
+        once, and `judge` finds the totals in `evidence.summary.counts[name, side]`.
+    """
+
+    question: str
+    judge: Callable[[Evidence], Judgement]
+    section: type[Record] | None = None
+    count: Callable[[Comparison, int, RawTable, Rows], dict[str, Sums]] = _count_nothing

@@ -1,0 +1,80 @@
+"""All that is known about a table once its rows are scored. Every check works from this."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from dre.checks.disclosure.copying import copying
+from dre.checks.fidelity.divergences import Utility, divergences, score
+from dre.checks.fidelity.propensity import propensity
+from dre.checks.fidelity.ratios import Ratios
+from dre.checks.fidelity.repair import Repair, repair
+from dre.checks.fidelity.two_sample import TwoSampleTest
+from dre.checks.scorecard import Scorecard
+from dre.checks.summary import Summary
+from dre.features.comparison import Comparison
+from dre.features.descriptions import Descriptions
+from dre.models.arrays import Floats, generator
+from dre.models.samples import Sample
+from dre.settings import Settings
+
+RATIOS = "ratios"  # A summary keeps the `ratio_sums` of the rows outside the sample under this name.
+
+
+def claim_name(column: str) -> str:
+    """The name under which a summary counts the values that a column's profile makes claims about."""
+    return f"claim {column}"
+
+
+@dataclass(frozen=True, repr=False)
+class Evidence:
+    """One table against the real one.
+
+    Attributes
+    ----------
+    log_ratios : The held-out log(p_real / p_synthetic) of each sampled row.
+    summary : What was counted over all rows of both tables.
+    replicate_scores : Each copy's own score, for a release that comes in several copies.
+    """
+
+    comparison: Comparison
+    log_ratios: Floats
+    summary: Summary
+    test: TwoSampleTest
+    replicate_scores: Sequence[Utility] = ()
+
+    @property
+    def sample(self) -> Sample:
+        return self.comparison.sample
+
+    @property
+    def settings(self) -> Settings:
+        return self.comparison.settings
+
+    @cached_property
+    def descriptions(self) -> Descriptions:
+        """The columns' bins and counts, with only the claims that hold for all rows."""
+        sampled = self.comparison.descriptions or Descriptions()
+        return sampled.confirmed(lambda name, side: self.summary.counts[claim_name(name), side])
+
+    @cached_property
+    def ratios(self) -> Ratios:
+        unsampled = [[sums for key, sums in self.summary.counts.items() if key == (RATIOS, side)] for side in (0, 1)]
+        return Ratios.of(self.sample, self.log_ratios, unsampled)
+
+    @cached_property
+    def repair(self) -> tuple[Repair, Floats]:
+        """The weighting that mends the release best, and the weights that it gives the sampled synthetic rows."""
+        return repair(self.sample, self.log_ratios, self.ratios)
+
+    @cached_property
+    def scorecard(self) -> Scorecard:
+        utility, rng = score(self.ratios), generator(self.settings.seed, "neighbours")
+        return Scorecard(
+            utility=utility,
+            discrepancy=max(1 - utility.score, self.test.moment_divergence),
+            divergences=divergences(self.ratios),
+            propensity=propensity(self.sample, self.ratios, self.test.pmse_ratio, rng),
+            test=self.test,
+            copying=copying(self.comparison, self.descriptions.keys, self.summary),
+        )

@@ -1,0 +1,105 @@
+"""The fidelity check: the release fails if its score is surely too low, or a column has a severe fault."""
+
+import numpy as np
+
+from dre.checks.check import Check, Judgement
+from dre.checks.evidence import Evidence
+from dre.checks.fidelity.blame import BlameMethod, ColumnResult, Giveaway, column_results, giveaway
+from dre.checks.fidelity.distributions import Bar, Pair, pairs, ratio_bars
+from dre.checks.fidelity.divergences import Utility
+from dre.checks.fidelity.findings import Finding, findings
+from dre.checks.fidelity.regions import Region, regions
+from dre.checks.fidelity.repair import Repair
+from dre.record import Record
+
+PAIR_COLUMNS = 30
+REGION_COLUMNS = 8
+BLAME_LEVEL = 0.01  # At this p-value of the test, a divergence counts as found whatever its interval.
+
+
+class Copies(Record):
+    """Several copies of one release. The rest of the report is about all of them pooled."""
+
+    scores: list[Utility]
+    mean: float
+    standard_deviation: float
+
+
+class Diagnosis(Record):
+    findings: list[Finding]
+    columns: list[ColumnResult]
+    blame_method: BlameMethod | None = None
+    """Trees share out the blame. If they find nothing, each column's histogram does. Null if no column is blamed."""
+    giveaway: Giveaway | None
+    pairs: list[Pair]
+    regions: list[Region]
+    ratios: list[Bar]
+    """How the held-out ratios p_real / p_synthetic are spread."""
+    repair: Repair
+    copies: Copies | None
+
+
+def judge(evidence: Evidence) -> Judgement:
+    """The p-value plays no part: with millions of rows it is tiny for differences that do not matter."""
+    diagnosis, settings, utility = diagnose(evidence), evidence.settings, evidence.scorecard.utility
+    needed, effective_units = settings.min_score, min(evidence.sample.effective_units())
+    scores = {"The score": utility}
+    scores |= {f"The score of copy {number}": each for number, each in enumerate(evidence.replicate_scores, 1)}
+    failures = [
+        f"{name} is {_spell(each)}, below the {needed:g} required."
+        for name, each in scores.items()
+        if each.interval[1] < needed
+    ]
+    failures += [finding.description for finding in diagnosis.findings if finding.severe]
+    if failures:
+        return Judgement("fail", failures, diagnosis)
+    doubts = [
+        f"{name} is {_spell(each)}, which may be above or below {needed:g}."
+        for name, each in scores.items()
+        if each.interval[0] <= needed
+    ]
+    if effective_units < settings.min_rows:
+        doubts.append(
+            f"The smaller table has {effective_units:,.0f} effective rows, and a fault can go unseen in fewer than "
+            f"{settings.min_rows:,}."
+        )
+    if doubts:
+        return Judgement("inconclusive", doubts, diagnosis)
+    return Judgement("pass", [f"The score is {_spell(utility)}, above the {needed:g} required."], diagnosis)
+
+
+def diagnose(evidence: Evidence) -> Diagnosis:
+    """Find where the release is wrong."""
+    card, sample, bins = evidence.scorecard, evidence.sample, evidence.descriptions.bins
+    is_found = card.utility.interval[1] < 1 or card.test.p_value <= BLAME_LEVEL
+    divergence = card.discrepancy if is_found else 0.0
+    found = findings(evidence)
+    columns, blame_method = column_results(evidence, divergence)
+    suspects = [c.name for c in sorted(columns, key=lambda c: -max(c.blame * divergence, c.divergence or 0)) if c.used]
+    worst_pairs = pairs(sample, bins, suspects[:PAIR_COLUMNS])
+    searched = dict.fromkeys(suspects[:REGION_COLUMNS] + [name for pair in worst_pairs[:2] for name in pair.columns])
+    unrounded = {finding.column for finding in found if finding.fault == "unrounded"}
+    return Diagnosis(
+        findings=found,
+        columns=columns,
+        blame_method=blame_method,
+        giveaway=giveaway(evidence, columns, unrounded, divergence),
+        pairs=worst_pairs,
+        regions=regions(sample, bins, list(searched), evidence.settings.seed),
+        ratios=ratio_bars(evidence.ratios, sample, evidence.log_ratios),
+        repair=evidence.repair[0],
+        copies=_copies(list(evidence.replicate_scores)),
+    )
+
+
+def _copies(utilities: list[Utility]) -> Copies | None:
+    if not (scores := [each.score for each in utilities]):
+        return None
+    return Copies(scores=utilities, mean=np.mean(scores), standard_deviation=np.std(scores, ddof=1))
+
+
+def _spell(utility: Utility) -> str:
+    return "{:.3f} (95% interval {:.3f} to {:.3f})".format(utility.score, *utility.interval)
+
+
+CHECK = Check("Can any model tell the tables apart? Is a column absent, empty or constant?", judge, Diagnosis)

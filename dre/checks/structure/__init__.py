@@ -1,0 +1,1 @@
+"""Do people's rows, and linked tables, hang together as the real ones do?"""

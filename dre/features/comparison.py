@@ -1,0 +1,63 @@
+"""The real table and one other, encoded alike."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from dre.columns.pairing import Column
+from dre.features.descriptions import Descriptions
+from dre.features.encoding import Encoding
+from dre.features.weights import SurveyWeights
+from dre.models.arrays import Ints
+from dre.models.folds import FoldFinder
+from dre.models.samples import Sample
+from dre.models.sums import Sums
+from dre.settings import Settings
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """The samples of two tables, ready for the models. Side 0 is the real table, and side 1 the other.
+
+    Attributes
+    ----------
+    columns : What was decided about every column of either table.
+    descriptions : This is None when only the ratios are wanted, and no report.
+    n_rows : The rows of each whole table.
+    row_numbers : Where each side's sampled rows stand in their table, in rising order.
+    replicates : For each sampled row of the release, which of its copies it belongs to, from 0.
+    notes : Sentences on rows that were not read as records.
+    counts : What was counted in the sampled rows while their cells were at hand, by name and side.
+    """
+
+    sample: Sample
+    encoding: Encoding
+    survey_weights: tuple[SurveyWeights, ...]
+    columns: tuple[Column, ...]
+    descriptions: Descriptions | None
+    n_rows: tuple[int, int]
+    row_numbers: tuple[Ints, Ints]
+    replicates: Ints
+    notes: tuple[str, ...]
+    settings: Settings
+    counts: Mapping[tuple[str, int], Sums] = field(default_factory=dict)
+
+    @property
+    def n_replicates(self) -> int:
+        return int(self.replicates.max()) + 1
+
+    @property
+    def n_cells(self) -> int:
+        """The size of the sample, as its rows times its features."""
+        return self.sample.rows.ranks.size + self.sample.rows.codes.size
+
+    @cached_property
+    def fold_finder(self) -> FoldFinder:
+        return FoldFinder(self.sample, self.settings.seed)
+
+    def sampled_among(self, side: int, first_row: int, n_rows: int) -> tuple[Ints, Ints]:
+        """The sampled rows within a run of one table's rows: their positions in the run, and in the sample."""
+        first, last = np.searchsorted(self.row_numbers[side], [first_row, first_row + n_rows])
+        return self.row_numbers[side][first:last] - first_row, np.arange(first, last) + side * self.sample.n_real

@@ -1,0 +1,70 @@
+"""The sample of a table that the models learn from.
+
+Each unit's number is hashed to a draw between 0 and 1, and the rows with the least draws are kept. So partitions can be
+sampled apart and in any order, and the sample does not depend on how the table was stored.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from pandas.util import hash_array
+
+from dre.columns.raw import RawTable
+from dre.io.partitions import Partition, Span, into_partitions, joined, taken
+from dre.io.sources import Source
+from dre.models.arrays import generator
+from dre.settings import Settings
+
+_GOLDEN_STEP = np.uint64(0x9E3779B97F4A7C15)  # SplitMix64 spreads consecutive numbers by this before it hashes them.
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What one pass has learned about a table, or about some of its partitions."""
+
+    n_rows: int
+    partitions: tuple[Partition, ...] | None  # This is None if the table can only be read from its start.
+
+
+@dataclass(frozen=True)
+class Sampled:
+    rows: RawTable = field(repr=False)
+    outline: Outline
+
+
+def sample_table(source: Source, settings: Settings) -> Sampled:
+    """Read a table from its start, and note on the way where its partitions lie."""
+    spans: list[Span | None] = []
+    kept: list[RawTable] = []
+    n_rows = 0
+    for batch in source.batches(settings, spans.append):
+        kept, n_rows = [_with_least_draws([*kept, batch], settings)], n_rows + len(batch)
+    found = [span for span in spans if span]
+    has_addresses = source.is_shareable and len(found) == len(spans)
+    return Sampled(kept[0], Outline(n_rows, into_partitions(found, settings) if has_addresses else None))
+
+
+def sample_partition(source: Source, partition: Partition, table_rows: int, settings: Settings) -> Sampled:
+    """Keep only the rows that stand a chance in the whole table, so that all partitions together hold one sample."""
+    # The chance that this margin leaves the sample short is under 1 in 10^15.
+    ceiling = (settings.training_rows + 8 * settings.training_rows**0.5 + 50) / max(table_rows, 1)
+    kept = [_with_least_draws([batch], settings, ceiling) for batch in source.batches_of(partition, settings)]
+    return Sampled(_with_least_draws(kept, settings), Outline(partition.n_rows, (partition,)))
+
+
+def merge_samples(parts: Sequence[Sampled], settings: Settings) -> Sampled:
+    partitions = tuple(partition for part in parts for partition in part.outline.partitions or ())
+    outline = Outline(sum(part.outline.n_rows for part in parts), partitions)
+    return Sampled(_with_least_draws([part.rows for part in parts], settings), outline)
+
+
+def _with_least_draws(parts: Sequence[RawTable], settings: Settings, ceiling: float = 1) -> RawTable:
+    """The rows keep their order. A unit's rows share one draw, so they are kept or dropped together."""
+    table, limit = joined(parts), settings.training_rows
+    salt = generator(settings.seed, "sample").integers(2**64, dtype=np.uint64)
+    draws = hash_array(table.units.astype(np.uint64) * _GOLDEN_STEP + salt) / 2.0**64
+    if len(draws) > limit:
+        ceiling = min(ceiling, np.partition(draws, limit - 1)[limit - 1])
+    is_kept = draws <= ceiling
+    return table if is_kept.all() else taken(table, np.flatnonzero(is_kept))

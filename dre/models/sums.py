@@ -1,0 +1,35 @@
+"""Sums by key, which is the form of all that is counted over every row of a table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dre.models.arrays import Floats, Ints
+
+
+@dataclass(frozen=True, repr=False)
+class Sums:
+    """Only the keys that occur are kept, so a partition's sums stay small, and those of several partitions add up."""
+
+    keys: NDArray[Any]  # These are distinct and in order.
+    totals: Floats  # The shape is (quantities, keys).
+
+    @classmethod
+    def of(cls, keys: NDArray[Any], *quantities: NDArray[Any]) -> "Sums":
+        """Add up each quantity over the entries that share a key. With no quantity, count the entries."""
+        distinct, positions = np.unique(keys, return_inverse=True)
+        totals = [np.bincount(positions, quantity, len(distinct)) for quantity in quantities or [None]]
+        return cls(distinct, np.array(totals, float))
+
+    @classmethod
+    def merged(cls, parts: Sequence["Sums"]) -> "Sums":
+        return cls.of(np.concatenate([part.keys for part in parts]), *np.hstack([part.totals for part in parts]))
+
+    def counts(self, size: int) -> Ints:
+        """The first quantity for each key from 0 to `size` - 1."""
+        counts = np.zeros(size, np.int64)
+        counts[self.keys] = self.totals[0]
+        return counts

@@ -1,0 +1,85 @@
+"""The order of the stages, once. The flow, `dre.evaluate` and `DensityRatio` differ only in their executor."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from operator import attrgetter
+
+from dre import stages
+from dre.executor import Executor, Later
+from dre.io.sources import Source
+from dre.models.portfolio import families
+from dre.passes import Ingestion, Scoring, input_records
+from dre.reports.report import Report
+from dre.reports.rows import RowScores
+from dre.settings import Settings
+
+# Three stages at once fill the cores while one of them runs Python. On a larger sample they would fill the memory.
+TRAINING_THREADS, SIDE_BY_SIDE_CELLS = 3, 20_000_000
+
+PreparedReal = tuple[Ingestion, Later]  # These are the real table's first pass and its encoder.
+
+
+@dataclass(frozen=True, repr=False)
+class Outcome:
+    comparison: Later
+    model: Later
+    rows: RowScores
+    _report: Report | None
+
+    @property
+    def report(self) -> Report:
+        if self._report is None:
+            raise AttributeError("The pipeline stopped at the ratios, and so made no report.")
+        return self._report
+
+
+def run_pipeline(
+    run: Executor,
+    sources: Mapping[str, Source],
+    settings: Settings,
+    judge: bool = True,
+    real: PreparedReal | None = None,
+) -> Outcome:
+    """Compare the "synthetic" source, and any "holdout", with the "real" one. Without `judge`, stop at the ratios."""
+    # Ingest each table, and encode it with the real one. Bad input ends the run here, before any model trains.
+    others = {role: Ingestion(run, sources[role], settings) for role in ("synthetic", "holdout") if role in sources}
+    real_table, encoder = real or prepare_real(run, sources["real"], settings, is_reused=len(others) > 1)
+    pairs = {role: run(stages.encode, encoder, others[role].sample(run), role, settings, judge) for role in others}
+    del encoder  # This frees the real table's cells.
+    n_cells = max(run.fetch(each, attrgetter("n_cells")) for each in pairs.values())
+    n_replicates = run.fetch(pairs["synthetic"], attrgetter("n_replicates"))
+
+    # Train and aggregate. What needs the samples but no model runs meanwhile.
+    with run.side_by_side(TRAINING_THREADS if n_cells <= SIDE_BY_SIDE_CELLS else 1):
+        fitted = {role: (each, fit(run, each, settings)) for role, each in pairs.items()}
+        judged = pairs if judge else {}
+        tests = {role: (run(stages.run_test, each), run(stages.seek_copies, each)) for role, each in judged.items()}
+        indices = range(n_replicates) if judge and n_replicates > 1 else ()
+        replicates = (run(stages.take_replicate, pairs["synthetic"], index) for index in indices)
+        replicate_scores = [run(stages.score_replicate, each, fit(run, each, settings)) for each in replicates]
+
+    # Score every row, a partition at a time.
+    tables = {"real": real_table, **others}
+    scored, rows = Scoring(run, tables, fitted).finish()
+    if not judge:
+        return Outcome(*fitted["synthetic"], rows, None)
+
+    # Run the checks, and report.
+    report: Report = run.fetch(run(stages.report, fitted, scored, tests, replicate_scores, input_records(tables)))
+    return Outcome(*fitted["synthetic"], rows, report.with_provenance(timings=run.timings()).with_rows(rows))
+
+
+def prepare_real(run: Executor, source: Source, settings: Settings, is_reused: bool) -> PreparedReal:
+    """The work on the real table alone. To judge several releases, do it once and pass it to `run_pipeline`."""
+    table = Ingestion(run, source, settings)
+    return table, run(stages.prepare_encoder, table.sample(run), settings, is_reused)
+
+
+def fit(run: Executor, comparison: Later, settings: Settings) -> Later:
+    """For each family: the work that its models share, one stage for each λ or other variant, and their scores."""
+    candidates = []
+    for family in map(run.placed, families(settings)):
+        shared = run(stages.prepare, family, comparison)
+        fits = [run(stages.train, family, shared, variant) for variant in family.variants()]
+        candidates.append(run(stages.score_sample, family, comparison, fits))
+    return run(stages.aggregate, comparison, candidates)

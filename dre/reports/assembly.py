@@ -1,0 +1,80 @@
+"""Running the checks on the evidence, and putting the report together."""
+
+import platform
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from importlib.metadata import version
+
+from dre.checks.evidence import Evidence
+from dre.checks.fidelity.blame import EXPLAINED_ROWS
+from dre.checks.fidelity.propensity import NEIGHBOUR_ROWS
+from dre.checks.fidelity.two_sample import TREE_ROWS
+from dre.checks.registry import CHECKS
+from dre.checks.scorecard import Scorecard
+from dre.checks.verdict import verdict
+from dre.models.losses import LOSSES
+from dre.models.portfolio import Aggregate
+from dre.reports.report import Report
+from dre.reports.schema import InputRecord, ModelResult, Provenance
+from dre.settings import Settings
+from dre.version import code_version
+
+LIBRARIES = ("numpy", "scipy", "pandas", "pyarrow", "lightgbm")
+
+
+def assemble(
+    evidence: Evidence, model: Aggregate, holdout: Scorecard | None, inputs: Mapping[str, InputRecord]
+) -> Report:
+    judgements = {name: check.judge(evidence) for name, check in CHECKS.items()}
+    return Report(
+        verdict=verdict(judgements, evidence.settings.require, evidence.comparison.columns),
+        **dict(evidence.scorecard),
+        **{key: value for each in judgements.values() for key, value in each.section or ()},
+        holdout=holdout,
+        models=[
+            ModelResult(
+                **vars(member.info),
+                weight=member.weight,
+                held_out_risk=member.held_out_risk,
+                clipped_share=member.clipped_share,
+            )
+            for member in model.members
+        ],
+        provenance=_provenance(evidence, model, inputs),
+    )
+
+
+def _provenance(evidence: Evidence, model: Aggregate, inputs: Mapping[str, InputRecord]) -> Provenance:
+    settings, is_no_copy = evidence.settings, evidence.scorecard.copying.flagged is False
+    return Provenance(
+        real=inputs["real"],
+        synthetic=inputs["synthetic"].model_copy(update={} if is_no_copy else {"sha256": None}),
+        holdout=inputs.get("holdout"),
+        simulated=False,
+        sampling=[*_sampling(max(record.rows for record in inputs.values()), settings), *evidence.comparison.notes],
+        settings=settings.model_dump(mode="json"),
+        seed=settings.seed,
+        aggregate_loss=next(name for name, loss in LOSSES.items() if isinstance(model.loss, type(loss))),
+        clipped_share=model.clipped_share,
+        versions={
+            "dre": code_version(),
+            "python": platform.python_version(),
+            **{name: version(name) for name in LIBRARIES},
+        },
+        created=datetime.now(UTC).isoformat(timespec="microseconds"),
+        timings={},
+        flow_run=None,
+    )
+
+
+def _sampling(largest: int, settings: Settings) -> list[str]:
+    limits = {
+        "Every row is scored. The models, the column types and the diagnosis use": settings.training_rows,
+        "Identical rows are sought, among all real rows, for": settings.training_rows,
+        "The test's kernels and moments use": settings.test_rows,
+        "The test's trees use": TREE_ROWS,
+        "The copying check seeks neighbours, among all real rows, for": settings.copy_rows,
+        "Blame is measured on": EXPLAINED_ROWS,
+        "KL by nearest neighbours uses": NEIGHBOUR_ROWS,
+    }
+    return [f"{what} at most {limit:,} rows a side." for what, limit in limits.items() if largest > limit]
