@@ -24,7 +24,7 @@ from flows.network import check_address
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-    from dre.reports.schema import Report
+    from dre.reports.report import Report
     from dre.store.releases import Release
 
 EXIT_SERVICE, EXIT_INPUT, EXIT_VERDICT = 1, 2, 3
@@ -120,7 +120,6 @@ def evaluate(
     if weights_out and weights_out.exists():
         raise InputError(f"--weights-out would overwrite {weights_out}. Remove it, or give another name.")
     with terminal.progress() as progress:
-        _import_lightgbm_alone()
         from dre import evaluation
 
         report = evaluation.evaluate(real, synthetic, holdout=holdout, settings=settings, progress=progress)
@@ -169,12 +168,8 @@ def compare(
     settings = load_config(config_file).settings_for(None, flags, metadata)
     are_distinct = len(set(map(name_after, synthetic))) == len(synthetic)
     with terminal.progress() as progress:
-        _import_lightgbm_alone()
         from dre import evaluation
-        from dre.io.sources import file_digest
 
-        for path in synthetic:
-            file_digest(path, "synthetic")  # a wrong path should not wait for the others' turn
         candidates = {name_after(path): path for path in synthetic} if are_distinct else synthetic
         standings = evaluation.compare(real, candidates, settings=settings, progress=progress)
     _print_json(standings) if as_json else terminal.show_ranking(standings)
@@ -263,21 +258,12 @@ def _print_json(records: "Sequence[BaseModel]") -> None:
     print(json.dumps([record.model_dump(mode="json") for record in records], indent=1))
 
 
-def _import_lightgbm_alone() -> None:
-    """It would import scikit-learn, for wrappers that no command uses: a third of a small evaluation's time."""
-    if "sklearn" not in sys.modules:
-        sys.modules["sklearn"] = None  # type: ignore[assignment]
-        import lightgbm  # noqa: F401
-
-        del sys.modules["sklearn"]
-
-
 def main() -> None:
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # its own reserves gigabytes of addresses
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own pool reserves gigabytes of addresses.
     # Searching the libraries' modules for garbage, as they load and at exit, takes a fifth of a small run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as Ctrl-C does, cleaning up
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # This stops as Ctrl-C does, and cleans up.
     warnings.showwarning = lambda message, *_, **__: terminal.say(f"Warning: {message}")
     try:
         app()
@@ -288,4 +274,4 @@ def main() -> None:
         terminal.say(f"Error: {error}")
         if isinstance(error, InputError):
             sys.exit(EXIT_INPUT)
-        os._exit(EXIT_SERVICE)  # Prefect's exit handlers would wait for ever on a server that is gone
+        os._exit(EXIT_SERVICE)  # Prefect's exit handlers would wait for ever on a server that is gone.

@@ -15,7 +15,7 @@ from dre.errors import DreError, ServiceError
 from dre.urls import without_secrets
 
 if TYPE_CHECKING:
-    from dre.reports.schema import Report
+    from dre.reports.report import Report
     from dre.store.releases import Release
 
 RECORD_SECONDS = 20
@@ -37,7 +37,7 @@ def run_flow(release: "Release", config: Config, say: Callable[[str], None]) -> 
         from prefect.client.orchestration import get_client
 
         from flows.announce import RejectedError, progress_listeners, send_records
-        from flows.evaluate import evaluate_release, whole_locations
+        from flows.evaluate import evaluate_release, prepared_release
         from flows.failures import close_killed_commands
 
         own.wait() if own else server.check_server()
@@ -50,8 +50,9 @@ def run_flow(release: "Release", config: Config, say: Callable[[str], None]) -> 
             say(f"{done} of {total} tasks done")
 
         progress_listeners[:] = [on_progress]
-        whole_locations.update(release.tables, store=release.store)
-        locations: dict[str, Any] = {name: without_secrets(location) for name, location in whole_locations.items()}
+        stack.callback(prepared_release.reset, prepared_release.set(release))
+        whole = release.tables | {"store": release.store}
+        locations: dict[str, Any] = {name: without_secrets(location) for name, location in whole.items()}
         try:
             with get_client(sync_client=True) as client:
                 close_killed_commands(client)
@@ -73,8 +74,7 @@ def run_flow(release: "Release", config: Config, say: Callable[[str], None]) -> 
         outcome: Any = state.result(raise_on_failure=False)
         outcome = outcome.report if isinstance(outcome, RejectedError) else outcome
         if is_own and submitted and not isinstance(outcome, BaseException):
-            in_this_process = len(release.tables) + 1  # ingesting and publishing
-            _wait_until_recorded(state.state_details.flow_run_id, submitted + in_this_process)
+            _wait_until_recorded(state.state_details.flow_run_id, submitted)
     if isinstance(outcome, BaseException):
         raise (
             outcome

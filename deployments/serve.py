@@ -17,7 +17,7 @@ from deployments.notify import Watcher
 from deployments.pages import serve_pages
 from dre.config import Config
 from dre.errors import InputError, ServiceError
-from dre.io.sources import file_digest
+from dre.io.files import StoredTable
 from dre.store.releases import Inbox
 from dre.store.versions import Store
 from dre.urls import without_secrets
@@ -64,7 +64,7 @@ def _check(config: Config) -> None:
     check_address(config.cluster, config.trusted_network)
     for name, dataset in config.datasets.items():
         config.settings_for(name)
-        file_digest(config.resolve(dataset.real), "real")
+        StoredTable.open(config.resolve(dataset.real), "real")
         if "://" in dataset.inbox:
             raise InputError(f"The inbox of {name} is a URL. Give a folder that this machine has mounted.")
         try:

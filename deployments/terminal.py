@@ -12,8 +12,9 @@ from rich.text import Text
 from dre.rule_of_five import percent
 
 if TYPE_CHECKING:
-    from dre.reports.schema import HistoryEntry, Report
-    from dre.store.history import Standing
+    from dre.reports.ranking import Standing
+    from dre.reports.report import Report
+    from dre.reports.schema import HistoryEntry
 
 _STYLES = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}
 
@@ -61,6 +62,10 @@ def show_report(report: "Report", location: str | None) -> None:
     console.print(plain(status.upper(), _STYLES[status]) + plain(f"  {label}\n{summary.HEADLINES[status]}", "default"))
     for reason in report.verdict.reasons:
         console.print(plain(f"  - {reason}"))
+    if checks := report.verdict.checks:
+        console.print()
+        statuses = ((each.name, each.status, "" if each.required else "not required") for each in checks)
+        console.print(_table(["Check", "Status", ""], statuses))
     if points := summary.main_findings(report):
         console.print("\nMain findings", style="bold")
     for number, point in enumerate(points, 1):

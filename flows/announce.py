@@ -22,7 +22,7 @@ from prefect.logging.handlers import APILogWorker
 from prefect.states import Completed, Failed, State
 
 from dre.reports import summary
-from dre.reports.schema import Report
+from dre.reports.report import Report
 from dre.store.versions import Store
 from flows import REPORTS_URL_VARIABLE, SERVE_VARIABLE
 

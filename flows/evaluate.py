@@ -1,22 +1,23 @@
 """The flow behind `dre run`: one release, given by its paths."""
 
+from contextvars import ContextVar
+
 from prefect import flow
 from prefect.states import State
 
-from dre.reports.schema import Report
+from dre.reports.report import Report
 from dre.settings import Settings
 from dre.store.releases import Release
 from flows.announce import ProgressArtifact, announce
 from flows.cluster import task_runner
 from flows.failures import FAILURE_HOOKS, record_process
-from flows.network import check_address
 from flows.pipeline import evaluate_and_publish
 from flows.runs import EVALUATE_FLOW, run_name
 from tasks.guard import guarded
 
 # Prefect stores a flow's parameters and sends them to every worker. So `dre run` passes its URLs without their
-# credentials, and leaves the whole ones here, under the parameters' names.
-whole_locations: dict[str, str] = {}
+# credentials, and hands the whole release over here, with the tables that it has already hashed.
+prepared_release: ContextVar[Release | None] = ContextVar("prepared_release", default=None)
 
 
 @flow(
@@ -54,11 +55,8 @@ def evaluate_release(
         trusted_network: Allow a cluster on another host that does not use TLS.
         simulated: Mark the report as one on simulated data.
     """
-    check_address(cluster, trusted_network)
-    given = {"real": real, "synthetic": synthetic} | ({"holdout": holdout} if holdout else {})
-    tables = {role: whole_locations.get(role, path) for role, path in given.items()}
-    job = Release(dataset, release, tables, whole_locations.get("store", store), settings, simulated)
-    digests = job.digests()
-    if report := job.current_report(digests):
+    tables = {"real": real, "synthetic": synthetic} | ({"holdout": holdout} if holdout else {})
+    job = prepared_release.get() or Release(dataset, release, tables, store, settings, simulated)
+    if report := job.current_report(job.digests()):
         return announce(report, job.store, is_new=False)
-    return announce(evaluate_and_publish(job, digests, ProgressArtifact()), job.store)
+    return announce(evaluate_and_publish(job, ProgressArtifact()), job.store)

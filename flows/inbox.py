@@ -1,5 +1,6 @@
 """The flows that `dre serve` deploys for each data set."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from prefect import flow, get_run_logger
@@ -10,10 +11,11 @@ from prefect.states import Completed, State
 
 from dre.config import load_config
 from dre.errors import InputError, ReleaseError, StoreError
-from dre.reports.schema import Report
+from dre.io.files import StoredTable
+from dre.reports.report import Report
 from dre.settings import Settings
 from dre.store.releases import Inbox
-from dre.store.versions import Digests, Store
+from dre.store.versions import Store
 from flows.announce import ProgressArtifact, announce, announce_arrival
 from flows.cluster import task_runner
 from flows.failures import FAILURE_HOOKS, retried_later
@@ -48,11 +50,11 @@ def evaluate_arrival(
         release = inbox.release(name)
         if inbox.is_being_written(name):
             return Completed(name="Skipped", message="The file is still being written; it is evaluated when it rests.")
-        digests = inbox.reference_digests() | {"synthetic": inbox.digest(name)}
+        digests = inbox.digests(release)
         try:
             if report := release.current_report(digests, any_code=True):
                 return announce(report, release.store, is_new=False)
-            return announce(evaluate_and_publish(release, digests, ProgressArtifact()), release.store)
+            return announce(evaluate_and_publish(release, ProgressArtifact()), release.store)
         except ReleaseError:
             # Only the sweep reads this. A run that someone asks for reads the file again, and fails with its reason.
             Store(release.store).refuse(dataset, release.name, digests, release.settings)
@@ -72,7 +74,7 @@ def sweep(config: str, dataset: str) -> list[str]:
         inbox = Inbox(load_config(config), dataset)
         names, left_alone = inbox.stamps(), _queued(inbox) | _cancelled(inbox)
         # A fault in what all releases share ends the sweep, once, and is not blamed on each of them.
-        settings, references = inbox.config.settings_for(dataset), inbox.reference_digests()
+        settings, references = inbox.config.settings_for(dataset), inbox.open_references()
         due = [name for name in names if name not in left_alone and _is_due(inbox, name, references, settings)]
     for name in due:
         emit_event(**announce_arrival(dataset, name))
@@ -80,10 +82,11 @@ def sweep(config: str, dataset: str) -> list[str]:
     return due
 
 
-def _is_due(inbox: Inbox, name: str, references: Digests, settings: Settings) -> bool:
+def _is_due(inbox: Inbox, name: str, references: Mapping[str, StoredTable], settings: Settings) -> bool:
     """An upgrade of dre alone makes no release due."""
     try:
-        release, digests = inbox.release(name), {**references, "synthetic": inbox.digest(name)}
+        release = inbox.release(name, references)
+        digests = inbox.digests(release)
         was_refused = Store(release.store).was_refused(release.dataset, release.name, digests, settings)
         return not was_refused and release.current_report(digests, any_code=True) is None
     except StoreError:

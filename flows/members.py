@@ -14,7 +14,8 @@ class Members:
         self.client, self.trusted_network = client, trusted_network
         self.checked: set[str] = set()
 
-    def check_all(self) -> None:
+    def check_all(self) -> set[str] | None:
+        """Check this process, the scheduler and every worker, and give what the workers offer."""
         if running_build() is None:
             raise ServiceError("dre was upgraded or changed during this run. Nothing was published: run it again.")
         try:
@@ -23,7 +24,7 @@ class Members:
             answer = error
         _check_build("The Dask scheduler", answer)
         self.checked.clear()
-        self.resources()
+        return self.resources()
 
     def resources(self) -> set[str] | None:
         """What the workers offer, or None without any worker. Workers that have joined meanwhile are checked."""

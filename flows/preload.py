@@ -3,6 +3,4 @@
 import prefect.task_engine  # noqa: F401
 
 import flows.builds  # noqa: F401
-import tasks.models
-import tasks.reports
-import tasks.tables  # noqa: F401
+import tasks.stages  # noqa: F401

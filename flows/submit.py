@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Any
 
 import dask
@@ -18,7 +18,7 @@ from flows.cluster import CPU, GPU, WORKER_SECONDS, is_network_trusted
 from flows.members import Members
 
 POLL_SECONDS = 0.02
-SMALL_CLUSTER = 4  # workers
+SMALL_CLUSTER = 4  # A cluster with fewer workers than this is small.
 
 
 class Submitter:
@@ -28,22 +28,19 @@ class Submitter:
         self.on_progress = on_progress
         self.client: Client = FlowRunContext.get().task_runner.client  # type: ignore[union-attr]
         self.members = Members(self.client, is_network_trusted())
-        self.members.check_all()
-        self.client.get_task_stream(start=0, stop=0)  # starts the recording
-        self.offered = self.members.resources() or set()
-        self.n_workers = len(self.client.nthreads()) or 1
+        self.offered = self.members.check_all() or set()
+        self.n_workers = len(self.members.checked) or 1
+        self.client.get_task_stream(start=0, stop=0)  # This starts the recording.
         self.needed: set[str] = set()
-        self.stages: dict[object, str] = {}  # by Dask's key
-        self.resources: dict[object, dict[str, int]] = {}  # by Dask's key
-        self.held: list[Future[Any]] = []
+        self.count = 0
+        # These three are by Dask's key of the task.
+        self.stages: dict[object, str] = {}
+        self.resources: dict[object, dict[str, int]] = {}
+        self.held: dict[object, Future[Any]] = {}
 
     @property
     def has_gpu(self) -> bool:
         return "GPU" in self.offered
-
-    @property
-    def count(self) -> int:
-        return len(self.stages)
 
     def __call__(
         self,
@@ -61,30 +58,20 @@ class Submitter:
             future: Any = task.submit(*args, wait_for=wait_for)
         self.stages[future.wrapped_future.key] = stage or task.name
         self.resources[future.wrapped_future.key] = resources
-        self.held.append(future.wrapped_future)
+        self.held[future.wrapped_future.key] = future.wrapped_future
+        self.count += 1
         return future
 
-    def take(self, future: Any) -> Any:
-        """Fetch a task's result, and let the cluster forget the task."""
-        result = self.peek(future, lambda result: result)
-        self._let_go(future.wrapped_future)
-        return result
-
-    def forget(self, stages: Collection[str]) -> None:
-        """Free the results of these stages, once no task needs them."""
-        for future in [future for future in self.held if self.stages[future.key] in stages]:
-            self._let_go(future)
-
-    def _let_go(self, future: Future[Any]) -> None:
-        self.held.remove(future)
-        future.release()
+    def let_go(self, future: Any) -> None:
+        """Let the cluster drop a task's result once no other task needs it."""
+        self.held.pop(future.wrapped_future.key).release()
 
     def peek(self, future: Any, look: Callable[[Any], Any]) -> Any:
         """Wait for a task and give `look(result)`, computed where the result is. Raises the first failure."""
         answer = self._wait(self._beside(future.wrapped_future, _look, look))
         if answer is not None:
             return answer[0]
-        for upstream in self.held:
+        for upstream in list(self.held.values()):
             if failure := self._wait(self._beside(upstream, _failure)):
                 raise failure if isinstance(failure, DreError) else _cluster_fault(failure)
         raise ServiceError("A task did not complete, and none failed. See the run in the Prefect UI.")
@@ -106,7 +93,7 @@ class Submitter:
         served = checked = time.monotonic()
         while not future.done():
             time.sleep(POLL_SECONDS)
-            self.on_progress(self.count - sum(not task.done() for task in self.held), self.count)
+            self.on_progress(self.count - sum(not task.done() for task in list(self.held.values())), self.count)
             if (now := time.monotonic()) > checked + 2:
                 checked, offered = now, self.members.resources()
                 if offered is not None and offered >= self.needed:

@@ -34,17 +34,12 @@ def guarded(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
                 f"{place.lineno}. Its text is withheld, since it may quote a cell: `dre evaluate` shows it."
             )
         finally:
-            pa.default_memory_pool().release_unused()  # with the system's pool, all that the process has freed
-        raise clean  # outside the handler, so that the original is not attached
+            pa.default_memory_pool().release_unused()  # With the system's pool, this returns all that was freed.
+        raise clean  # Raised outside the handler, it does not carry the original.
 
     return call
 
 
-def stage(run_name: str | None = None) -> Callable[[Callable[Arguments, Result]], Task[Arguments, Result]]:
+def as_task(function: Callable[Arguments, Result], run_name: str) -> Task[Arguments, Result]:
     """A task whose inputs are never hashed and whose result never reaches a disk."""
-
-    def decorate(function: Callable[Arguments, Result]) -> Task[Arguments, Result]:
-        name = run_name or function.__name__.replace("_", " ")
-        return task(task_run_name=name, cache_policy=NO_CACHE, persist_result=False)(guarded(function))
-
-    return decorate
+    return task(task_run_name=run_name, cache_policy=NO_CACHE, persist_result=False)(guarded(function))
