@@ -24,7 +24,7 @@ lint: .venv/.development
 	$(BIN)/lint-imports
 
 schema: .venv/.product
-	$(BIN)/python -c "import json, dre.reports.schema as s; print(json.dumps(s.json_schema(), indent=1))" > docs/report.schema.json
+	$(BIN)/python -c "import json, dre.reports.report as s; print(json.dumps(s.json_schema(), indent=1))" > docs/report.schema.json
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -22,12 +22,12 @@ from dre import simulate
 
 DRE = Path(sys.executable).with_name("dre")
 TABLES = "real.parquet", "release.parquet"
-WRITTEN_ROWS = 500_000  # at a time
+WRITTEN_ROWS = 500_000  # Each row group has this many rows.
 
 
 class Cost(NamedTuple):
     seconds: float
-    gigabytes: float  # the peak of the resident memory of all its processes together
+    gigabytes: float  # This is the peak of the resident memory of all its processes together.
 
 
 def _start(command: tuple[object, ...], folder: Path, variables: Mapping[str, str] | None) -> psutil.Popen:
@@ -49,10 +49,10 @@ def measure(*command: object, folder: Path, variables: Mapping[str, str] | None 
 
 
 @contextmanager
-def running(*command: object, folder: Path, variables: Mapping[str, str] | None = None) -> Iterator[None]:
+def running(*command: object, folder: Path, variables: Mapping[str, str] | None = None) -> Iterator[psutil.Popen]:
     with _start(command, folder, variables) as process:
         try:
-            yield
+            yield process
         finally:
             process.terminate()
 

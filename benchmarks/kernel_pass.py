@@ -11,7 +11,8 @@ from dre import simulate
 from dre.models.arrays import to_numpy
 from dre.models.devices import own_gpu
 from dre.models.kernel import Kernel
-from dre.models.rows import Rows, Sample
+from dre.models.rows import Rows
+from dre.models.samples import Sample
 from dre.settings import Settings
 
 FEATURES = 100
@@ -21,7 +22,7 @@ def _sample(n_rows: int) -> Sample:
     rng = np.random.default_rng(0)
     numbers = rng.standard_normal((2 * n_rows, FEATURES), np.float32)
     rows = Rows(numbers, numbers, np.empty((2 * n_rows, 0), np.int32), (), ())
-    return Sample(rows, n_rows, np.ones(2 * n_rows), rng.integers(5, size=2 * n_rows), 5)
+    return Sample(rows, n_rows, np.ones(2 * n_rows), np.arange(2 * n_rows), rng.integers(5, size=2 * n_rows), 5)
 
 
 def _seconds(sample: Sample, centres: int, device: str) -> float:

@@ -7,13 +7,16 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
+from typing import NamedTuple
 from unittest.mock import patch
 
 import numpy as np
 import psutil
+from numpy.typing import NDArray
 
-from benchmarks.commands import DRE, TABLES, measure, newest_report, running, score_and_stages, scratch, write_tables
+from benchmarks.commands import DRE, TABLES, measure, newest_report, running, scratch, write_tables
 from benchmarks.common import header, row
+from benchmarks.proxy import counting_proxy
 from deployments import environment, server
 
 BARE_FLOW = Path(__file__).with_name("bare_flow.py")
@@ -38,7 +41,7 @@ def overhead(options: Namespace) -> None:
         environment.set_safe_defaults()
         os.environ["PREFECT_SERVER_EPHEMERAL_ENABLED"] = "true"
         write_tables(folder, 1_000, 8)
-        measure(DRE, "run", *TABLES, folder=folder)  # builds Prefect's database
+        measure(DRE, "run", *TABLES, folder=folder)  # This builds Prefect's database.
         with closing(sqlite3.connect(folder / "prefect/prefect.db")) as database:
             (n_tasks,) = database.execute("select count(*) from task_run").fetchone()
         for name in ("Embedded", "Running"):
@@ -55,9 +58,18 @@ def overhead(options: Namespace) -> None:
             row(name, n_tasks, direct, flow, bare, (flow - direct) / bare)
 
 
+class ClusterRun(NamedTuple):
+    seconds: float
+    flow_seconds: float  # This is the processor time of the flow's own process.
+    worker_seconds: float  # This is the processor time of the workers.
+    scheduler_bytes: int
+    loopback_bytes: int
+
+
 def workers(options: Namespace) -> None:
-    """The cluster and the server already run, as they would in use. Traffic is all that crosses the loopback."""
-    header("Rows a side", "Workers", "Seconds", "Times as fast", "Seconds in partitions", "Traffic, GB", "Score")
+    """The cluster and the server already run, as they would in use."""
+    times = "Seconds", "Times as fast", "Seconds in partitions", "Flow's processor seconds", "Flow's share"
+    header("Rows a side", "Workers", *times, "Through the scheduler, MB", "All traffic, MB", "Score")
     with scratch() as folder, patch.dict(os.environ):
         environment.set_safe_defaults()
         with _running_server(folder):
@@ -65,27 +77,51 @@ def workers(options: Namespace) -> None:
                 write_tables(folder, n_rows, 30)
                 alone = 0.0
                 for count in (1, 2):
-                    seconds, sent = _run_on_workers(count, folder)
-                    alone, timings = alone or seconds, newest_report(folder)["provenance"]["timings"]
-                    work, score = timings.get("score partitions", 0.0), score_and_stages(folder)[0]
-                    row(f"{n_rows:,}", count, seconds, alone / seconds, work, sent / 1e9, score)
+                    run, report = _run_on_workers(count, folder), newest_report(folder)
+                    alone, work = alone or run.seconds, report["provenance"]["timings"]["score partitions"]
+                    share = f"{run.flow_seconds / (run.flow_seconds + run.worker_seconds):.1%}"
+                    traffic = round(run.scheduler_bytes / 1e6), round(run.loopback_bytes / 1e6)
+                    score = f"{report['utility']['score']:.6f}"
+                    row(
+                        f"{n_rows:,}",
+                        count,
+                        run.seconds,
+                        alone / run.seconds,
+                        work,
+                        run.flow_seconds,
+                        share,
+                        *traffic,
+                        score,
+                    )
 
 
-def _run_on_workers(count: int, folder: Path) -> tuple[float, int]:
-    """Seconds, and bytes sent."""
+def _run_on_workers(count: int, folder: Path) -> ClusterRun:
+    """The flow and the workers all reach the scheduler through a proxy, which counts what passes."""
     address, threads = f"tcp://127.0.0.1:{_free_port()}", {"OMP_NUM_THREADS": str(count)}
     quiet = "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
-    with (
-        running(DRE.with_name("dask"), "scheduler", "--host", address, *quiet, folder=folder),
-        running(DRE, "worker", address, "--processes", count, folder=folder, variables=threads),
-    ):
-        measure(sys.executable, "-c", _WAIT.format(address, count), folder=folder)
-        before = _loopback_bytes()
-        cost = measure(DRE, "run", *TABLES, "--cluster", address, "--release", count, folder=folder)
-        return cost.seconds, _loopback_bytes() - before
+    with running(DRE.with_name("dask"), "scheduler", "--host", address, *quiet, folder=folder):
+        measure(sys.executable, "-c", _WAIT.format(address, 0), folder=folder)
+        with (
+            counting_proxy(address) as (proxy, passed),
+            running(DRE, "worker", proxy, "--processes", count, folder=folder, variables=threads) as cluster,
+        ):
+            measure(sys.executable, "-c", _WAIT.format(address, count), folder=folder)
+
+            def totals() -> NDArray[np.float64]:
+                ended, working = psutil.Process().cpu_times(), [each.cpu_times() for each in cluster.children(True)]
+                seconds = ended.children_user + ended.children_system, sum(each.user + each.system for each in working)
+                return np.array([*seconds, sum(passed), _loopback_bytes()])
+
+            before = totals()
+            cost = measure(DRE, "run", *TABLES, "--cluster", proxy, "--release", count, folder=folder)
+            flow_seconds, worker_seconds, proxied, sent = totals() - before
+            # The proxy makes each of its bytes cross the loopback twice.
+            return ClusterRun(cost.seconds, flow_seconds, worker_seconds, int(proxied), int(sent - proxied))
 
 
-_WAIT = "from distributed import Client; Client({!r}, timeout=60).wait_for_workers({}, 60)"
+_WAIT = (
+    "from distributed import Client; client = Client({!r}, timeout=60); n = {}; n and client.wait_for_workers(n, 60)"
+)
 
 
 def _loopback_bytes() -> int:

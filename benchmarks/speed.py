@@ -54,7 +54,7 @@ def tall(options: Namespace) -> None:
     commands, reference = {"`dre evaluate`": EVALUATE, "`dre run`": (DRE, "run", *TABLES)}, dict[str, float]()
     with scratch() as folder:
         measure(DRE, "demo", folder=folder)
-        for n_rows in (100_000, 1_000_000, 5_000_000):
+        for n_rows in (100_000, 1_000_000, 10_000_000):
             write_tables(folder, round(n_rows * options.scale), 30)
             for name, command in commands.items():
                 seconds, memory = measure(*command, folder=folder)

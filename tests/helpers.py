@@ -13,34 +13,37 @@ from uuid import uuid4
 
 import numpy as np
 import psutil
+import pytest
 
 import dre
-from dre import simulate, stages
-from dre.features.encoded import encode_tables
+from dre import pipeline, simulate, stages
+from dre.io.opening import open_table
+from dre.io.sampling import sample_table
+from dre.local import LocalExecutor
 from dre.settings import Settings
 
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
 
 
+def read_table(table, role="real", **options):
+    return sample_table(open_table(table, role), Settings(**options))
+
+
 def encode(real, synthetic, **options):
     settings = Settings(**options)
-    return stages.encode(
-        stages.ingest(real, "real", settings), stages.ingest(synthetic, "synthetic", settings), settings
-    )
+    encoder = stages.prepare_encoder(read_table(real, "real", **options), settings, False)
+    return stages.encode(encoder, read_table(synthetic, "synthetic", **options), "synthetic", settings, True)
 
 
-def encoded(real, synthetic, **options):
-    """The encoded tables alone, with no folds."""
-    settings = Settings(**options)
-    tables = stages.ingest(real, "real", settings), stages.ingest(synthetic, "synthetic", settings)
-    return encode_tables(*tables, settings)
+def fit(comparison):
+    return pipeline.fit(LocalExecutor(), comparison, comparison.settings)
 
 
 def is_same(real, synthetic, **options):
     """Whether every column is compared, and the two tables give the same encoded rows."""
-    found = encoded(real, synthetic, **options)
-    hashes, n_real = found.pooled.rows.hashes(), found.pooled.n_real
+    found = encode(real, synthetic, **options)
+    hashes, n_real = found.sample.rows.hashes(), found.sample.n_real
     are_compared = all(each.role == "compared" or each.name.startswith("Unnamed") for each in found.columns)
     return are_compared and np.array_equal(hashes[:n_real], hashes[n_real:])
 
@@ -58,6 +61,18 @@ def column(report, name):
 def results(report):
     """Everything but how and when the report was made."""
     return report.model_dump(exclude={"provenance", "dataset", "release", "version", "history"})
+
+
+def assert_close(found, expected, path=""):
+    """Equal, but for the rounding that another number of BLAS threads brings."""
+    if isinstance(expected, dict):
+        for key in expected.keys() - {"residual", "device"}:
+            assert_close(found[key], expected[key], f"{path}.{key}")
+    elif isinstance(expected, list | tuple):
+        for one, other in zip(found, expected, strict=True):
+            assert_close(one, other, path)
+    else:
+        assert found == (pytest.approx(expected, rel=1e-3, abs=1e-5) if isinstance(expected, float) else expected), path
 
 
 def free_port():

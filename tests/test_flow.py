@@ -5,28 +5,18 @@ import re
 import sys
 
 import fsspec
+import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from distributed import Security
+from distributed import Client, Security
 
 import dre
+from benchmarks.proxy import counting_proxy
 from dre import simulate
 from dre.models.family import LAMBDAS
-from tests.helpers import ROOT, free_port, results, start_scheduler, wait_for
+from tests.helpers import ROOT, assert_close, free_port, results, start_scheduler, start_worker, wait_for
 from tests.web import files_for, web_server
-
-
-def assert_close(found, expected, path=""):
-    """Equal, but for the rounding that another number of BLAS threads brings."""
-    if isinstance(expected, dict):
-        for key in expected.keys() - {"residual", "device"}:
-            assert_close(found[key], expected[key], f"{path}.{key}")
-    elif isinstance(expected, list | tuple):
-        for one, other in zip(found, expected, strict=True):
-            assert_close(one, other, path)
-    else:
-        assert found == (pytest.approx(expected, rel=1e-3, abs=1e-5) if isinstance(expected, float) else expected), path
 
 
 def test_a_release_is_published_once_and_as_the_direct_path_has_it(workspace):
@@ -129,14 +119,15 @@ def test_killing_a_worker_mid_training_gives_the_same_report(workspace):
 
 
 def test_a_remote_cluster_with_tls_gpu_workers_and_s3(bucket, workspace):
-    """The workers get neither the S3 credentials nor the tables' paths, and PyTorch's CPU stands in for a GPU."""
+    """The workers cannot reach S3, so the flow sends them the tables. PyTorch's CPU stands in for a GPU."""
     security = Security.temporary()
     (pem := workspace.folder / "tls.pem").write_text(security.tls_ca_file + security.tls_client_key)
     tls = {
         f"DASK_DISTRIBUTED__COMM__TLS__{name}": str(pem)
         for name in ("CA_FILE", "SCHEDULER__CERT", "WORKER__CERT", "CLIENT__CERT")
     }
-    remote = tls | {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{free_port()}", "DRE_TORCH_DEVICE": "cpu"}
+    remote = tls | {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{free_port()}", "AWS_MAX_ATTEMPTS": "1"}
+    remote |= {"DRE_TORCH_DEVICE": "cpu"}
     address = start_scheduler(workspace, remote, "tls")
     # A worker without a GPU cannot unpickle a CUDA tensor. Here no tensor can be pickled at all.
     remote |= workspace.at_worker_start("import torch; torch.Tensor.__reduce_ex__ = None")
@@ -167,6 +158,33 @@ def test_a_remote_cluster_with_tls_gpu_workers_and_s3(bucket, workspace):
     assert report.copies.mean == pytest.approx(expected.copies.mean, abs=1e-3)
     assert_close(report.copying.model_dump(), expected.copying.model_dump())
     assert "score partitions" in report.provenance.timings
+
+
+@pytest.mark.parametrize("sizes", [[2], pytest.param([1, 3], marks=pytest.mark.slow)], ids=str)
+def test_workers_read_their_own_partitions_and_their_number_changes_nothing(workspace, rng, sizes):
+    """The tables are 8 MB of noise each, of which next to nothing may pass through the scheduler."""
+    tables = workspace.folder / "real.parquet", workspace.folder / "release.csv"
+    real, release = (pd.DataFrame(rng.normal(mean, 1, (120_000, 8))).add_prefix("x") for mean in (0, 0.1))
+    real.to_parquet(tables[0], row_group_size=25_000)
+    release.to_csv(tables[1], index=False)
+    options = {"training_rows": 2_000, "copy_rows": 200, "permutations": 19, "models": "trees", "folds": 2}
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+    expected, address = dre.evaluate(*tables, **options), start_scheduler(workspace)
+    with Client(address, set_as_default=False) as client:
+        for size in sizes:
+            for _ in range(size - len(client.nthreads())):
+                start_worker(workspace, address)
+            client.wait_for_workers(size, 60)
+            with counting_proxy(address) as (proxy, passed):
+                run = workspace.run("run", "real.parquet", "release.csv", *flags, "--cluster", proxy, "--release", size)
+            assert run.returncode == 0, run.stderr
+            assert 4 * 240_000 < sum(passed) < 3_000_000
+            store = dre.Store(workspace.folder / "dre-store")
+            assert_close(results(report := store.latest("real", str(size))), results(expected))
+            written = pd.read_parquet(store.locate(report, "rows.parquet"))
+            np.testing.assert_allclose(np.log(written["ratio"]), expected.log_ratios, atol=1e-4)
+    tasks = workspace.query("select name from task_run where flow_run_id = ?", report.provenance.flow_run.id)
+    assert {("ingest real rows 50,001 to 100,000",), ("score real rows 100,001 to 120,000",)} <= set(tasks)
 
 
 @pytest.mark.parametrize("how", ["kill", pytest.param("interrupt", marks=pytest.mark.slow)])

@@ -8,8 +8,9 @@ import pytest
 import dre
 from dre.config import load_config
 from dre.errors import ReleaseError
+from dre.local import LocalExecutor
+from dre.pipeline import run_pipeline
 from dre.store.releases import Inbox
-from tasks.tables import ingest
 
 
 @pytest.fixture
@@ -59,10 +60,10 @@ def test_a_missing_inbox_is_an_error_that_may_pass(inbox):
 
 def test_a_folder_that_is_no_table_can_be_told_again(workspace, inbox):
     workspace.table("inbox/lake/.hoodie/commit", 1, 20)
-    first = inbox.digest("lake")
-    assert inbox.digest("lake") == first
+    first = inbox.digests(inbox.release("lake"))
+    assert inbox.digests(inbox.release("lake")) == first
     workspace.table("inbox/lake/part.csv", 1, 20)
-    assert inbox.digest("lake") != first
+    assert inbox.digests(inbox.release("lake")) != first
 
 
 def test_an_older_file_that_is_moved_into_place_is_a_change(workspace, inbox):
@@ -74,9 +75,10 @@ def test_an_older_file_that_is_moved_into_place_is_a_change(workspace, inbox):
 
 
 def test_a_table_that_is_swapped_after_it_was_hashed_refuses_no_release(workspace, inbox):
-    digest, real = inbox.reference_digests()["real"], workspace.folder / "real.csv"
+    release, real = inbox.release("good.csv"), workspace.folder / "real.csv"
+    sources = {role: release.source(role) for role in release.tables}
     for change in (lambda: real.write_text("other,columns\n1,2\n"), real.unlink):
         change()
         with pytest.raises(dre.InputError, match=r"changed while|does not exist") as caught:
-            ingest.fn(str(real), "real", dre.Settings(), digest)
+            run_pipeline(LocalExecutor(), sources, dre.Settings())
         assert not isinstance(caught.value, ReleaseError)

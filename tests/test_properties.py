@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dre
-from dre.reports.schema import json_schema
+from dre.reports.report import json_schema
 from tests.helpers import ROOT
 
 EXAMPLES = int(os.environ.get("DRE_EXAMPLES", 60))

@@ -1,5 +1,7 @@
 import hashlib
+import html
 import json
+import shutil
 import stat
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -11,8 +13,8 @@ import pytest
 
 import dre
 from dre.names import checked_name, name_after
-from dre.store import storage
-from dre.store import versions as store
+from dre.store import storage, versions
+from dre.store.releases import Release
 from tests.helpers import ROOT, results
 
 DIGESTS = {"real": hashlib.sha256(b"real").hexdigest(), "synthetic": "b"}
@@ -44,7 +46,7 @@ def test_a_version_is_returned_until_something_changes_and_never_changes_itself(
     assert publish(location, passing_report, synthetic="c").version == 2
     assert publish(location, with_settings(seed=1), synthetic="c").version == 3
     assert publish(location, passing_report).version == 4
-    monkeypatch.setattr(store, "code_version", lambda: "upgraded")
+    monkeypatch.setattr(versions, "code_version", lambda: "upgraded")
     assert dre.Store(location).current("d", "r", DIGESTS, dre.Settings()) is None
     assert dre.Store(location).current("d", "r", DIGESTS, dre.Settings(), any_code=True).version == 4
     assert contents(location, "reports/d/r/v1") == first
@@ -94,6 +96,39 @@ def test_history_says_what_changed(tmp_path, real, fresh, failing_report):
     assert latest.history[1].changes[0].startswith("Better: the score went from 0.8")
     assert any("hours" in change for change in latest.history[1].changes)
     assert "./d/february%20%232/v1/report.html" in (tmp_path / "reports/index.html").read_text()
+
+
+def test_a_store_of_format_1_opens_whole_and_takes_a_new_version(workspace):
+    """The store and its simulated tables were written by `dre run` at commit 5f883be."""
+    shutil.copytree(ROOT / "tests/data/format-1", folder := workspace.folder / "old")
+    before, store = contents(str(folder / "store"), "reports/census"), dre.Store(folder / "store")
+    old = store.latest("census", "january")
+    assert old.model_dump(mode="json", exclude_unset=True) == json.loads(
+        before["reports/census/january/v1/report.json"]
+    )
+    assert (old.schema_version, old.verdict.checks) == (1, [])
+    assert all(reason in html.unescape(old.to_html()) for reason in old.verdict.reasons)
+
+    tables = {"real": str(folder / "real.csv"), "synthetic": str(folder / "january.csv")}
+    release = Release("census", "january", tables, str(folder / "store"), dre.Settings(models="trees"))
+    assert release.current_report(release.digests(), any_code=True) == old
+    new = store.publish(
+        dre.evaluate(*tables.values(), settings=release.settings), "census", "january", release.digests()
+    )
+    assert [(each.version, each.schema_version) for each in store.reports("census")] == [(1, 1), (2, 2)]
+    assert new.utility.score == pytest.approx(old.utility.score, abs=0.003)
+    assert before.items() < contents(str(folder / "store"), "reports/census").items()
+    index = (folder / "store/reports/index.html").read_text()
+    assert ("january/v1/report.html" in index, "january/v2/report.html" in index, "DAMAGED" in index) == (
+        True,
+        True,
+        False,
+    )
+    history = json.loads(workspace.run("history", "census", "--store", folder / "store", "--json").stdout)
+    assert [(entry["version"], entry["status"]) for entry in history] == [
+        (1, old.verdict.status),
+        (2, new.verdict.status),
+    ]
 
 
 def test_a_report_of_format_1_opens_whole():

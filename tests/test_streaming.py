@@ -12,10 +12,9 @@ from hypothesis import strategies as st
 
 import dre
 from dre.io import delimited, partitions
-from dre.io.sources import open_table, read_table
-from dre.models.portfolio import fit_portfolio
+from dre.io.opening import open_table
 from dre.settings import Settings
-from tests.helpers import encode, results
+from tests.helpers import encode, fit, read_table, results
 
 SMALL = {"training_rows": 700, "permutations": 19}
 
@@ -27,7 +26,7 @@ def small_partitions(monkeypatch):
 
 def unsampled(table):
     """The rows that the sample leaves out."""
-    return np.setdiff1d(np.arange(len(table)), read_table(table, "real", Settings(**SMALL)).sample.places)
+    return np.setdiff1d(np.arange(len(table)), read_table(table, **SMALL).rows.row_numbers)
 
 
 def test_every_row_gets_the_ratio_of_two_gaussians(rng):
@@ -49,7 +48,7 @@ def test_every_row_gets_the_ratio_of_two_gaussians(rng):
 def test_a_fold_gives_its_own_rows_their_held_out_ratios(models, real, flawed):
 
     comparison = encode(real[:150], flawed[:150], models=models, folds=2)
-    sample, fitted = comparison.sample, fit_portfolio(comparison.sample, comparison.settings)
+    sample, fitted = comparison.sample, fit(comparison)
     found = fitted.log_ratio(sample.rows[sample.folds == 1], fold=1)
     np.testing.assert_allclose(found, fitted.held_out_log_ratios[sample.folds == 1], atol=1e-3)
     assert found.std() > 0.05
@@ -57,7 +56,7 @@ def test_a_fold_gives_its_own_rows_their_held_out_ratios(models, real, flawed):
 
 def test_threads_that_share_the_trees_get_the_ratios_of_one_alone(real, flawed):
     comparison = encode(real, flawed, models="trees", folds=2, combine="average")
-    fitted, rows = fit_portfolio(comparison.sample, comparison.settings), comparison.sample.rows
+    fitted, rows = fit(comparison), comparison.sample.rows
     expected = fitted.log_ratio(rows, fold=0)
     with ThreadPoolExecutor(4) as pool:
         for found in pool.map(fitted.log_ratio, [rows] * 8, [0] * 8):
@@ -146,20 +145,9 @@ def test_survey_weights_count_in_every_partition(rng):
         dre.evaluate(real, release, weight="w", **SMALL)
 
 
-def test_a_file_that_changes_between_passes_is_refused(real, fresh, tmp_path):
-    fresh.to_parquet(path := tmp_path / "release.parquet")
-
-    def overwrite(stage):
-        if stage == "aggregate":
-            fresh[::-1].to_parquet(path)
-
-    with pytest.raises(dre.InputError, match="changed while"):
-        dre.evaluate(real, path, progress=overwrite, **SMALL)
-
-
 def test_a_partition_carries_only_its_own_rows(tmp_path):
     pd.DataFrame({"name": [f"name {n}" for n in range(50_000)], "x": range(50_000)}).to_parquet(tmp_path / "t.parquet")
-    sizes = [len(pickle.dumps(part)) for part in open_table(tmp_path / "t.parquet", "real", Settings(**SMALL))()]
+    sizes = [len(pickle.dumps(part)) for part in open_table(tmp_path / "t.parquet", "real").batches(Settings(**SMALL))]
     assert max(sizes) < 60 * 700
 
 
@@ -185,8 +173,3 @@ def test_one_row_is_scored_as_it_is_among_others(rng):
     )
     model = dre.DensityRatio().fit(real, synthetic)
     assert model.ratio(pd.DataFrame({"answer": ["no"]})) == pytest.approx(3, rel=0.3)
-
-
-def test_plain_text_is_read_without_a_warning(caplog):
-    assert delimited.as_text(io.BytesIO(b"a,b\n1,2\n")).read() == "a,b\n1,2\n"
-    assert not caplog.records

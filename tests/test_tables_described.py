@@ -10,7 +10,7 @@ import pytest
 
 import dre
 from tests import writers
-from tests.helpers import column, encoded, is_same, quick_report
+from tests.helpers import column, encode, is_same, quick_report
 
 WRITE = {"sav": pyreadstat.write_sav, "dta": pyreadstat.write_dta, "xpt": pyreadstat.write_xport}
 
@@ -34,7 +34,7 @@ def test_spss_missing_codes_are_states_and_equal_the_same_codes_elsewhere(save):
     path = save("sav", values, missing_ranges=[{"lo": -9, "hi": -1}])
     assert is_same(path, frame(values))
     assert is_same(frame(values), path)
-    assert {"-8", "-9", "(missing)"} <= set(encoded(path, path).bins["x"].names)
+    assert {"-8", "-9", "(missing)"} <= set(encode(path, path).descriptions.bins["x"].names)
     assert not is_same(path, save("sav", [1.5, 2, 3, 4, 5, -9, -8, None], missing_ranges=[-8, -9]))
     assert is_same(path, frame([1.5, 2, 3, 4, 5, None, None, None]), missing=["-8", "-9"])
     assert is_same(save("sav", ["a", "DK"], missing_ranges=["DK"]), frame(["a", "DK"]))
@@ -43,7 +43,7 @@ def test_spss_missing_codes_are_states_and_equal_the_same_codes_elsewhere(save):
 @pytest.mark.parametrize("tags", [(".a", ".b"), ("a", "b"), ("A", "B"), (".A", ".B")], ids=str)
 def test_stata_missing_codes(save, tags):
     path = save("dta", [1.125, 2.5, 3.0, "a", "b", None], missing_user_values=["a", "b"])
-    assert encoded(path, path).bins["x"].names == ("1.125", "2.5", "3", ".a", ".b", "(missing)")
+    assert encode(path, path).descriptions.bins["x"].names == ("1.125", "2.5", "3", ".a", ".b", "(missing)")
     assert is_same(path, frame([1.125, 2.5, 3, *tags, None]))
     assert not is_same(frame([1.125, 2.5, 3, *tags[::-1], None]), path)
     assert not is_same(path, frame([1.125, 2.5, 3, None, None, None]))
@@ -112,14 +112,14 @@ TIME_FORMATS = [
 @pytest.mark.parametrize(("suffix", "shown_as", "numbers"), TIME_FORMATS, ids=[name for _, name, _ in TIME_FORMATS])
 def test_every_date_format_marks_a_date(save, suffix, shown_as, numbers):
     path = save(suffix, numbers.astype(float), variable_format=shown_as)
-    assert encoded(path, path).columns[0].kind == "date"
+    assert encode(path, path).columns[0].kind == "date"
     assert is_same(path, frame(pd.to_datetime(["1960", "1961", "1959", "2020"])))
 
 
 @pytest.mark.parametrize(("suffix", "shown_as"), [("xpt", "DOLLAR8."), ("sav", "WKDAY9"), ("dta", "%9.0g")])
 def test_other_formats_mark_none(save, suffix, shown_as):
     path = save(suffix, [1.0, 2.0], variable_format=shown_as)
-    assert encoded(path, path).columns[0].kind == "numeric"
+    assert encode(path, path).columns[0].kind == "numeric"
 
 
 def test_a_latin_1_transport_file(save):
@@ -136,7 +136,7 @@ def test_a_delta_table_means_its_live_files(real, tmp_path):
     deltalake.write_deltalake(tmp_path, table[150:], mode="append")
     deltalake.DeltaTable(tmp_path).delete("age > 60")
     (tmp_path / f"_delta_log/{0:020}.json").unlink()
-    found = encoded(tmp_path, table[table["age"] <= 60]).pooled
+    found = encode(tmp_path, table[table["age"] <= 60]).sample
     assert sorted(found.rows.hashes()[: found.n_real]) == sorted(found.rows.hashes()[found.n_real :])
 
 
@@ -156,7 +156,7 @@ def test_a_delta_table_that_its_files_alone_do_not_give_is_refused(tmp_path, cau
     version, action = DELTA_FAULTS[cause]
     (tmp_path / f"_delta_log/{version:020}.json").write_text(json.dumps(action))
     with pytest.raises(dre.InputError, match=f"Delta table.*{cause}"):
-        encoded(tmp_path, frame([1, 2]))
+        encode(tmp_path, frame([1, 2]))
 
 
 @pytest.mark.parametrize(("marker", "name"), [("metadata/v1.metadata.json", "Iceberg"), (".hoodie/x", "Hudi")])
@@ -165,7 +165,7 @@ def test_other_versioned_tables_are_refused_by_name(tmp_path, marker, name):
     (tmp_path / marker).parent.mkdir()
     (tmp_path / marker).touch()
     with pytest.raises(dre.InputError, match=name):
-        encoded(tmp_path, frame([1, 2]))
+        encode(tmp_path, frame([1, 2]))
 
 
 def test_sdv_columns_that_are_not_personal_are_scored(rng, tmp_path):

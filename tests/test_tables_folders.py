@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from tests.helpers import encoded, is_same, quick_report
+from tests.helpers import encode, is_same, quick_report
 
 
 def write_parts(folder, parts):
@@ -45,8 +45,8 @@ def test_text_parts_as_spark_names_them_are_one_table(real, tmp_path, suffix):
         else:
             part.dropna(axis=1, how="all").to_json(path, orient="records", lines=True)
     assert is_same(tmp_path, table)
-    assert encoded(table, tmp_path).copies.max() == 0
-    assert suffix == "json" or encoded(table, tmp_path, copies="files").copies.max() == 2
+    assert encode(table, tmp_path).replicates.max() == 0
+    assert suffix == "json" or encode(table, tmp_path, copies="files").replicates.max() == 2
 
 
 def test_only_the_release_comes_in_copies(real, fresh, tmp_path):

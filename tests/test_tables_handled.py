@@ -15,7 +15,7 @@ def faults(report):
 
 
 def kinds(real, synthetic, **options):
-    return {each.name: (each.kind, each.role) for each in encode(real, synthetic, **options).encoded.columns}
+    return {each.name: (each.kind, each.role) for each in encode(real, synthetic, **options).columns}
 
 
 @pytest.fixture
@@ -33,9 +33,9 @@ def test_a_numeric_column_with_a_code_stays_numeric(pair):
 
 
 def test_acs_income_is_numeric_with_n_as_a_state(public_data):
-    encoded = encode(public_data / "acs/ma2019.csv.gz", public_data / "acs/ma2018.csv.gz").encoded
+    encoded = encode(public_data / "acs/ma2019.csv.gz", public_data / "acs/ma2018.csv.gz")
     assert next(each.kind for each in encoded.columns if each.name == "PINCP") == "numeric"
-    assert "N" in encoded.bins["PINCP"].names
+    assert "N" in encoded.descriptions.bins["PINCP"].names
 
 
 def test_the_rate_of_missing_values_is_compared(pair):
@@ -128,7 +128,7 @@ def test_sdv_metadata_declares_types(pair, tmp_path):
 
 def test_na_stays_a_level_where_both_tables_set_it_apart(pair):
     real, fresh = (table.replace({"north": "NA", "east": None}) for table in pair)
-    assert {"NA", "(missing)"} <= set(encode(real, fresh).encoded.bins["region"].names)
+    assert {"NA", "(missing)"} <= set(encode(real, fresh).descriptions.bins["region"].names)
 
 
 def test_thousands_of_levels_take_few_coordinates(rng):

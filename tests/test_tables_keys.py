@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.helpers import encoded, quick_report
+from tests.helpers import encode, quick_report
 
 
 def people(rng, rows=400):
@@ -19,7 +19,7 @@ def people(rng, rows=400):
 
 def kind_of(name, values):
     table = pd.DataFrame({name: values, "other": 1.5})
-    return encoded(table, table.assign(**{name: np.arange(len(table))})).columns[0].kind
+    return encode(table, table.assign(**{name: np.arange(len(table))})).columns[0].kind
 
 
 KEY_NAMES = "account_number AccountNo acct Account# ACCTNUM custid policy_ref MRN Kontonummer customer SEQN nhs_no"

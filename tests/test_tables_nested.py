@@ -10,7 +10,7 @@ import pytest
 
 import dre
 from dre.io import partitions
-from tests.helpers import column, encoded, is_same, quick_report
+from tests.helpers import column, encode, is_same, quick_report
 
 
 def places(rng, shift=0, rows=400):
@@ -46,7 +46,7 @@ def test_a_shifted_field_fails_and_is_named(rng):
 def test_arrays_of_words_keep_their_items_apart():
     lists = pd.DataFrame({"tags": [["a b", "c"], ["a", "b c"], []] * 20})
     assert is_same(lists, lists.map(np.array).map(str))
-    assert encoded(lists, lists).pooled.rows.levels == (3,)
+    assert encode(lists, lists).sample.rows.levels == (3,)
 
 
 def test_maps_as_pandas_prints_them():
@@ -60,7 +60,7 @@ def test_intervals_as_r_prints_them(rng):
     as_r = table["band"].cat.rename_categories(["(0,30]", "(30,1.5e+03]", "(1.5e+03,Inf]"])
     assert is_same(table, as_r.to_frame())
     assert not is_same(table, as_r.str.replace("(", "[").str.replace("]", ")").to_frame())
-    assert set(encoded(table, table).bins["band"].names) <= {"(0, 30]", "(30, 1500]", "(1500, inf]"}
+    assert set(encode(table, table).descriptions.bins["band"].names) <= {"(0, 30]", "(30, 1500]", "(1500, inf]"}
 
 
 def test_brackets_around_other_text_change_nothing():
@@ -91,8 +91,8 @@ def test_intervals_of_dates(rng, tmp_path):
 
 def test_an_excluded_record_has_no_parts(rng):
     table = places(rng).assign(age=rng.normal(size=400))
-    assert list(encoded(table, table, exclude="place").bins) == ["age"]
-    assert "place.x" not in encoded(table, table, exclude="place.x").bins
+    assert list(encode(table, table, exclude="place").descriptions.bins) == ["age"]
+    assert "place.x" not in encode(table, table, exclude="place.x").descriptions.bins
 
 
 def test_further_rows_are_unpacked_as_the_sample_was(rng, monkeypatch):
@@ -108,4 +108,4 @@ def test_deep_or_broken_nesting_is_text(rng):
     table = pd.DataFrame(
         {"x": ["[" * 900 + "]" * 900, "[1, [2]", "{'a': open('x', 'w')}", '["\\ud800"]', "[1, 2]"] * 20}
     )
-    assert encoded(table, table).pooled.rows.levels == (5,)
+    assert encode(table, table).sample.rows.levels == (5,)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.helpers import encoded, is_same, quick_report
+from tests.helpers import encode, is_same, quick_report
 
 STORED = {
     "integers": lambda table, path: table,
@@ -28,7 +28,7 @@ def test_long_codes_stay_distinct(tmp_path, stored, first, steps):
     table = frame(codes * 12)
     saved = STORED[stored](table, tmp_path / "t.jsonl")
     assert is_same(table, saved)
-    rows = encoded(saved, table).pooled.rows
+    rows = encode(saved, table).sample.rows
     assert len(np.unique(np.hstack([rows.ranks, rows.codes]), axis=0)) == len(codes)
 
 
@@ -47,18 +47,18 @@ def test_long_measurements_that_floats_would_merge_keep_their_differences(rng, s
     real, fresh = (frame(2**62 + rng.normal(0, spread, 400).astype(int)) for _ in range(2))
     assert quick_report(real, fresh.map(str)).verdict.status == "pass"
     assert quick_report(real, fresh + 3 * spread).verdict.status == "fail"
-    assert len(set(encoded(real, real).pooled.rows.ranks[:, 0])) == real["x"].nunique()
+    assert len(set(encode(real, real).sample.rows.ranks[:, 0])) == real["x"].nunique()
 
 
 @pytest.mark.parametrize("n_long", [1, 30])
 def test_a_long_code_among_short_numbers_changes_none_of_them(n_long):
     table = frame([*range(9)] * 9 + [2**63 - 1] * n_long)
-    assert len(set(encoded(table, table, types={"x": "numeric"}).pooled.rows.ranks[:, 0])) == 10
+    assert len(set(encode(table, table, types={"x": "numeric"}).sample.rows.ranks[:, 0])) == 10
 
 
 def test_timestamps_in_bursts_stay_numbers(rng):
     table = frame((rng.integers(10**18, 2 * 10**18, (100, 1)) + np.arange(4)).ravel())
-    assert encoded(table, table).columns[0].kind == "numeric"
+    assert encode(table, table).columns[0].kind == "numeric"
 
 
 @pytest.mark.parametrize("first", [2**62, 0])

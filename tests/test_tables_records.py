@@ -10,10 +10,8 @@ from hypothesis import strategies as st
 import dre
 from dre.columns.matching import match_names
 from dre.io import delimited
-from dre.io.sources import read_table
-from dre.settings import Settings
 from tests import writers
-from tests.helpers import is_same, quick_report
+from tests.helpers import is_same, quick_report, read_table
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +20,7 @@ def table(real):
 
 
 def n_rows(path):
-    return read_table(path, "real", Settings()).n_rows
+    return read_table(path, "real").outline.n_rows
 
 
 @pytest.mark.parametrize(
@@ -137,7 +135,7 @@ def test_row_names_without_a_header_cell(table, tmp_path, names, options, width)
 def test_a_title_or_a_column_of_words_is_not_taken_for_row_names(tmp_path, text):
     header = text.splitlines()[-1].split(",")
     (tmp_path / "t.csv").write_text(text + "".join(",".join([f"{n} b"] * len(header)) + "\n" for n in range(30)))
-    assert read_table(tmp_path / "t.csv", "real", Settings()).sample.names == header
+    assert read_table(tmp_path / "t.csv", "real").rows.names == header
 
 
 NAMES = ["2020 income ($)", "price ($)", "price (€)", "% done", "if", "a b", "a-b", "a.b", "_z", "größe/m²"]

@@ -70,7 +70,7 @@ def test_a_missing_file_is_named(good):
 
 
 def test_the_decompressed_size_is_limited(good, tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_TEXT_BYTES", 10_000)
+    monkeypatch.setattr(limits, "MAX_WHOLE_BYTES", 10_000)
     (tmp_path / "bomb.csv.gz").write_bytes(gzip.compress(GOOD.encode() + BODY.encode() * 100))
     with pytest.raises(dre.InputError, match="once decompressed"):
         dre.evaluate(good, tmp_path / "bomb.csv.gz")
@@ -105,8 +105,8 @@ def test_a_wide_file_is_read_without_a_block_reserved_for_each_column(rng, tmp_p
     table = pd.DataFrame(rng.integers(999, size=(120, 3_000))).add_prefix("c")
     table.to_csv(tmp_path / "wide.csv", index=False)
     script = (
-        "import dre, pyarrow, dre.io.sources as sources;"
-        "cells = sources.read_table('wide.csv', 'real', dre.Settings()).sample.cells;"
+        "import dre, pyarrow, dre.io.opening as opening;"
+        "cells = next(opening.open_table('wide.csv', 'real').batches(dre.Settings())).cells;"
         "print(cells['c2999'][-1], pyarrow.default_memory_pool().max_memory() // 2**30)"
     )
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True)
@@ -129,19 +129,21 @@ def test_a_workbook_with_two_tables_needs_a_choice(good, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "options",
+    ("options", "cause"),
     [
-        {"exclude": ["nme"]},
-        {"by": "nme"},
-        {"target": "nme"},
-        {"weight": "name"},
-        {"types": {"name": "numeric"}},
-        {"date_format": ["%Q"]},
-        {"copies": "nme"},
-        {"device": "cuda"},
+        ({"exclude": ["nme"]}, "The setting exclude names 'nme', which is no column of the real table"),
+        ({"by": "nme"}, "The setting by names 'nme', which is no column of the real table"),
+        ({"target": "nme"}, "The setting target names 'nme', which is no column of the real table"),
+        ({"by": "name", "exclude": "name"}, "The setting by names 'name', which is not a compared column"),
+        ({"weight": "name"}, "weight in column name that is missing, negative or no number, such as in data row 1"),
+        ({"types": {"name": "numeric"}}, "has a column, name, that is declared numeric and has no such value"),
+        ({"date_format": ["%Q"]}, "Bad setting date_format: .*%Q"),
+        ({"copies": "nme"}, "The setting copies names 'nme', which is no column of the release"),
+        ({"require": "privacy"}, "Bad setting require: .*'fidelity', 'rules', 'structure', 'purposes' or 'disclosure'"),
+        ({"device": "cuda"}, "The setting device is cuda, but PyTorch can use no GPU"),
     ],
     ids=str,
 )
-def test_a_setting_that_does_not_fit_is_refused(good, options):
-    with pytest.raises(dre.InputError, match=r"nme|name|date_format|GPU"):
+def test_a_setting_that_does_not_fit_is_refused(good, options, cause):
+    with pytest.raises(dre.InputError, match=cause):
         dre.evaluate(good, good, **options)

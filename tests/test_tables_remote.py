@@ -14,10 +14,9 @@ from hypothesis import strategies as st
 import dre
 from dre.errors import ReleaseError
 from dre.io import formats
-from dre.io.sources import read_table
 from dre.names import name_after
 from dre.urls import without_secrets
-from tests.helpers import free_port, is_same, quick_report
+from tests.helpers import free_port, is_same, quick_report, read_table
 from tests.web import files_for, web_server
 
 TOKEN = "hushXq7/t0ken.zip"
@@ -25,7 +24,7 @@ TOKEN = "hushXq7/t0ken.zip"
 
 def fault_of(path):
     with pytest.raises(dre.InputError) as caught:
-        read_table(str(path), "synthetic", dre.Settings())
+        read_table(str(path), "synthetic")
     assert "hushXq7" not in str(caught.value)
     return caught.value
 
@@ -57,7 +56,7 @@ def test_a_query_does_not_hide_the_format(tmp_path, real, manner):
 def test_a_file_of_several_blocks_is_read_from_a_server_without_ranges(tmp_path, rng):
     pd.DataFrame({"x": rng.random(800_000)}).to_parquet(tmp_path / "t.parquet")
     with web_server(files_for(tmp_path, TOKEN)) as site:
-        assert read_table(f"{site}/t.parquet?{TOKEN}", "real", dre.Settings()).n_rows == 800_000
+        assert read_table(f"{site}/t.parquet?{TOKEN}", "real").outline.n_rows == 800_000
 
 
 def test_reports_and_rankings_hold_no_token(tmp_path, real, fresh):
@@ -95,7 +94,7 @@ def test_a_server_that_fails_while_the_file_is_parsed_is_not_called_damage(tmp_p
         return serve(request, body) if len(requests) <= allowed else (503, {}, b"")
 
     with web_server(failing_later) as site:
-        read_table(url := f"{site}/t.parquet?{TOKEN}", "synthetic", dre.Settings())
+        read_table(url := f"{site}/t.parquet?{TOKEN}", "synthetic")
         for allowed in range(len(requests)):  # noqa: B007
             requests.clear()
             assert "HTTP 503" in str(fault_of(url))
@@ -126,7 +125,7 @@ def test_a_truncated_file_is_the_releases_fault(tmp_path, real, suffix):
         path.write_bytes(content[:kept])
         assert isinstance(fault_of(path), ReleaseError)
     with pytest.raises(dre.InputError) as caught:
-        read_table(path, "real", dre.Settings())
+        read_table(path, "real")
     assert not isinstance(caught.value, ReleaseError)
 
 
@@ -143,8 +142,8 @@ def test_folder_markers_on_s3_are_no_files_and_new_parts_are_seen(bucket, real):
     for part in (1, 2):
         other_writer.put_object(Bucket=name, Key=f"t/year=1/{part}.parquet", Body=real[:100].to_parquet())
         for url in (f"s3://{name}/t", f"s3://{name}/t/"):
-            assert read_table(url, "real", dre.Settings()).n_rows == 100 * part
+            assert read_table(url, "real").outline.n_rows == 100 * part
     for rows in (100, 3_000):
         other_writer.put_object(Bucket=name, Key="one.csv", Body=real[:rows].to_csv(index=False))
-        assert read_table(f"s3://{name}/one.csv", "real", dre.Settings()).n_rows == rows
+        assert read_table(f"s3://{name}/one.csv", "real").outline.n_rows == rows
         fsspec.filesystem("s3").ls(name)

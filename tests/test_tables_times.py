@@ -11,7 +11,7 @@ import dre
 from dre.columns.dates import read_dates
 from dre.columns.durations import read_durations
 from dre.io import partitions
-from tests.helpers import column, encoded, is_same, quick_report
+from tests.helpers import column, encode, is_same, quick_report
 
 MOMENTS = {
     "2021-03-04 17:06:07": [
@@ -103,14 +103,14 @@ def test_shifted_dates_fail(rng, spelling):
 
 def test_two_digit_years_in_both_tables_stay_in_order(rng):
     table = spelled(dates(rng, "1940", 22_000), "%d-%b-%y")
-    names = encoded(table, table).bins["day"].names
+    names = encode(table, table).descriptions.bins["day"].names
     assert (names[0][:10], names[-1][:3]) == ("before 194", "199")
 
 
 def test_a_release_cannot_choose_a_wrong_century(rng):
     real = spelled(dates(rng, "1940", 22_000), "%d-%b-%y")
     with pytest.raises(dre.InputError, match=r"day.*two digits.*four digits"):
-        encoded(real, real.assign(day=pd.to_datetime(real["day"], format="%d-%b-%y")))
+        encode(real, real.assign(day=pd.to_datetime(real["day"], format="%d-%b-%y")))
 
 
 def test_neither_a_slip_nor_an_outlier_puts_the_year_first(rng):
@@ -129,7 +129,7 @@ def test_a_label_scored_alone_stays_a_label():
 def test_two_digits_cannot_name_more_than_a_century(rng):
     table = dates(rng, "1880", 50_000)
     with pytest.raises(dre.InputError, match="more than a century"):
-        encoded(table, spelled(table, "%d-%b-%y"))
+        encode(table, spelled(table, "%d-%b-%y"))
 
 
 GERMAN = {"Mar": "Mär", "May": "Mai", "Oct": "Okt", "Dec": "Dez"}
@@ -147,14 +147,14 @@ UNREADABLE = {
 def test_dates_that_cannot_be_read_are_refused_unless_declared(rng, case):
     table = UNREADABLE[case](dates(rng))
     with pytest.raises(dre.InputError, match=r"day, whose text looks like dates.*row \d+.*--date-format"):
-        encoded(table, table)
+        encode(table, table)
     assert is_same(table, table, types={"day": "categorical"})
 
 
 def test_unknown_text_opposite_dates_is_refused_until_its_format_is_given(rng):
     table = dates(rng)
     with pytest.raises(dre.InputError, match="--date-format"):
-        encoded(table, spelled(table, "%Y~%j"))
+        encode(table, spelled(table, "%Y~%j"))
     assert is_same(table, spelled(table, "%Y~%-j"), date_format="%Y~%-j")
 
 
@@ -172,13 +172,13 @@ LOOKALIKES = {
 @pytest.mark.parametrize("case", LOOKALIKES)
 def test_other_labels_stay_labels(case):
     table = pd.DataFrame({"x": [LOOKALIKES[case](n % 80) for n in range(400)]})
-    assert encoded(table, table).columns[0].kind == "categorical"
+    assert encode(table, table).columns[0].kind == "categorical"
 
 
 def test_a_few_impossible_dates_are_states(rng):
     table = spelled(dates(rng), "%Y-%m-%d")
     table.loc[:49, "day"] = "0000-00-00"
-    assert "0000-00-00" in encoded(table, table).bins["day"].names
+    assert "0000-00-00" in encode(table, table).descriptions.bins["day"].names
 
 
 @pytest.mark.parametrize("frequency", ["Y", "Q", "Q-MAR", "M", "W", "D", "h"])
@@ -214,13 +214,13 @@ def test_durations_as_bare_numbers(rng, unit):
     table = stays(rng)
     assert is_same(table, table / pd.Timedelta(1, unit))
     with pytest.raises(dre.InputError, match="no unit makes them agree"):
-        encoded(table, 3 * table / pd.Timedelta(1, unit))
+        encode(table, 3 * table / pd.Timedelta(1, unit))
 
 
 def test_unknown_text_opposite_durations_is_refused(rng):
     table = stays(rng)
     with pytest.raises(dre.InputError, match="other table has durations"):
-        encoded(table, table.astype(str).replace("days", "Tage", regex=True))
+        encode(table, table.astype(str).replace("days", "Tage", regex=True))
 
 
 def test_longer_durations_fail_and_are_shown_as_durations(rng):

@@ -5,7 +5,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from tests import writers
-from tests.helpers import encoded
+from tests.helpers import encode
 
 KINDS = {
     "numeric": "age income share latitude price hours rate product place.x span.left span.right readings.0 readings.1",
@@ -19,17 +19,17 @@ KINDS = {
 
 def assert_same_rows(table, saved, as_real):
     """Against the table in memory: the same kinds, and on both sides the rows that it gives against itself."""
-    expected = encoded(table, table).pooled.rows
+    expected = encode(table, table).sample.rows
     for name, source in saved.items():
-        found = encoded(*(source, table)[:: 1 if as_real else -1])
+        found = encode(*(source, table)[:: 1 if as_real else -1])
         kinds = {each.name: each.kind for each in found.columns if not each.name.startswith("Unnamed")}
         assert kinds == {column: kind for kind, names in KINDS.items() for column in names.split()}, name
-        rows, (numeric, coded) = found.pooled.rows, found.encoder.owners
-        for index, column in enumerate(numeric):
+        rows, encoding = found.sample.rows, found.encoding
+        for index, column in enumerate(encoding.number_positions):
             where = f"{name}, {column}"
             np.testing.assert_array_equal(rows.ranks[:, index], expected.ranks[:, index], where)
             np.testing.assert_allclose(rows.standard[:, index], expected.standard[:, index], atol=1e-5, err_msg=where)
-        for index, column in enumerate(coded):
+        for index, column in enumerate(block.columns for block in encoding.code_blocks):
             np.testing.assert_array_equal(rows.codes[:, index], expected.codes[:, index], f"{name}, {column}")
 
 

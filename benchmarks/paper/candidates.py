@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dre.features.encoded import encode_tables
-from dre.io.sources import read_table
+from dre.features.encoder import Encoder
+from dre.io.opening import open_table
+from dre.io.sampling import sample_table
 from dre.models.arrays import Floats
 from dre.models.family import Candidates
-from dre.models.folds import split_into_folds
 from dre.models.portfolio import AnyFamily, aggregate, families, fit_family
-from dre.models.rows import Sample
+from dre.models.samples import Sample
 from dre.settings import Settings
 
 CENTRES = 1_000  # the same for every loss, so that they compare
@@ -29,13 +29,15 @@ class LambdaPath:
     def fit(
         cls, real: Floats, synthetic: Floats, scored: Floats, settings: Settings, single_split: bool = False
     ) -> "LambdaPath":
-        tables = read_table(real, "real", settings), read_table(synthetic, "synthetic", settings)
-        encoded = encode_tables(*tables, settings, describe=False)
-        sample = split_into_folds(encoded.pooled, settings)
+        real_sample, synthetic_sample, scored_sample = (
+            sample_table(open_table(table, role), settings)
+            for role, table in {"real": real, "synthetic": synthetic, "scored": scored}.items()
+        )
+        comparison, _ = Encoder.of(real_sample, settings).compare(synthetic_sample, settings, describe=False)
+        sample = comparison.sample
         (family,) = families(settings)
         sample, candidates = _fit_one_fold(family, sample) if single_split else (sample, fit_family(family, sample))
-        assert candidates.predict
-        rows = encoded.encoder.transform(read_table(scored, "scored", settings).sample, settings)
+        rows = comparison.encoding.transform(scored_sample.rows, settings)
         return cls(settings, sample, candidates, candidates.predict(rows).astype(np.float64))
 
     def weights(self, **changes: object) -> Floats:
@@ -65,5 +67,5 @@ def _fit_one_fold(family: AnyFamily, sample: Sample) -> tuple[Sample, Candidates
     shared = family.prepare(replace(sample, n_folds=1))
     fits = [family.train(shared, variant) for variant in family.variants().values()]
     held_out = sample.among(sample.folds == 0)
-    validation = Sample(held_out.rows, held_out.n_real, held_out.survey_weights, np.zeros(len(held_out), int), 1)
+    validation = Sample(**vars(held_out), folds=np.zeros(len(held_out), int), n_folds=1)
     return validation, family.score(validation, fits)
