@@ -168,9 +168,14 @@ def _without_data(booster: lightgbm.Booster) -> lightgbm.Booster:
 
 
 def grow(booster: lightgbm.Booster, rounds: int) -> None:
-    booster.reset_parameter({"verbose": -1})  # each thread has its own level, and warnings go to standard output
+    """Add trees, unless no column varies: LightGBM then has no bins, and fails when a parameter is set."""
+    data = booster.train_set
+    if not any(map(data.feature_num_bin, range(data.num_feature()))):
+        return
+    # LightGBM keeps a log level for each thread, and would print its warnings to standard output.
+    booster.reset_parameter({"verbose": -1})
     for _ in range(rounds):
-        if booster.update():  # nothing left to split
+        if booster.update():  # It returns True when nothing is left to split.
             break
 
 
