@@ -1,9 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit, logit
 
 import dre
-from dre.checks.purposes.analysis import _intervals, _overlap
+from dre.checks.purposes.regression import RIDGE, confidence_intervals, interval_overlap
 from tests.helpers import column
 
 
@@ -65,10 +66,32 @@ def test_analyses_show_a_broken_relation(real, fresh, flawed):
 
 def test_regression_intervals_match_the_textbook(rng):
     design = np.column_stack([np.ones(40_000), rng.normal(size=40_000)])
-    low, high = _intervals(design, design @ [1, 2] + rng.normal(size=40_000), np.ones(40_000), is_binary=False)
+    low, high = confidence_intervals(
+        design, design @ [1, 2] + rng.normal(size=40_000), np.ones(40_000), is_binary=False
+    )
     np.testing.assert_allclose(high - low, 2 * 1.96 / 200, rtol=0.03)
     np.testing.assert_allclose((high + low) / 2, [1, 2], atol=0.02)
-    assert _overlap(np.array([[0.0], [2]]), np.array([[1.0], [5]])) == pytest.approx((1 / 2 + 1 / 4) / 2)
+    assert interval_overlap(np.array([[0.0], [2]]), np.array([[1.0], [5]])) == pytest.approx((1 / 2 + 1 / 4) / 2)
+
+
+def test_a_weighted_logistic_interval_matches_that_of_a_weighted_share(rng):
+    outcome = (rng.random(500) < 0.3).astype(float)
+    weights = rng.lognormal(outcome)
+    share = np.average(outcome, weights=weights)
+    error = np.linalg.norm(weights * (outcome - share)) / weights.sum() / (share * (1 - share))
+    limits = confidence_intervals(np.ones((500, 1)), outcome, weights, is_binary=True)
+    np.testing.assert_allclose(limits[:, 0], logit(share) + np.array([-1.96, 1.96]) * error, atol=1e-4)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_logistic_fit_converges_when_a_term_separates_the_outcomes_and_another_is_absent(rng):
+    design = np.column_stack([np.ones(3_000), rng.normal(size=3_000), np.zeros(3_000)])
+    outcome = (design[:, 1] > 0).astype(float)
+    limits = confidence_intervals(design, outcome, np.ones(3_000), is_binary=True)
+    coefficients = limits.mean(axis=0)
+    gradient = design.T @ (expit(design @ coefficients) - outcome) / 3_000 + RIDGE * coefficients
+    np.testing.assert_allclose(gradient, 0, atol=1e-8)
+    np.testing.assert_allclose(interval_overlap(limits, limits), [1, 1, 0])
 
 
 def test_candidates_are_ranked_with_ties_and_copying(real, fresh, flawed):

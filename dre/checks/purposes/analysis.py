@@ -2,20 +2,19 @@
 
 import lightgbm
 import numpy as np
-from scipy.special import expit
 
 from dre.checks.evidence import Evidence
+from dre.checks.purposes.regression import confidence_intervals, interval_overlap
 from dre.features.bins import MISSING_NAME
 from dre.models.arrays import Flags, Floats, generator
 from dre.models.trees import tree_matrix
-from dre.record import Z_95, Record
+from dre.record import Record
 from dre.rule_of_five import MIN_COUNT
 
 ANALYSIS_ROWS = 50_000
 MAX_TERMS = 100
 MIN_LEVEL_SHARE = 0.02
 MIN_KNOWN = 30
-RIDGE = 1e-6
 
 
 class Overlap(Record):
@@ -63,10 +62,10 @@ def analysis(evidence: Evidence, target: str) -> Analysis:
     plain = sample.survey_weights
     weighted = plain * np.concatenate([np.ones(sample.n_real), repair_weights])
     reference, *releases = (
-        _intervals(design[rows[usable]], outcome[rows], weights[rows], level is not None)
+        confidence_intervals(design[rows[usable]], outcome[rows], weights[rows], level is not None)
         for rows, weights in ((real, plain), (synthetic, plain), (synthetic, weighted))
     )
-    overlaps = np.array([_overlap(reference, release)[1:] for release in releases])
+    overlaps = np.array([interval_overlap(reference, release)[1:] for release in releases])
     matrix = tree_matrix(rest := evidence.comparison.encoding.without(sample.rows, {target}))
 
     def accuracy(trains: Flags, weights: Floats) -> float:
@@ -82,7 +81,7 @@ def analysis(evidence: Evidence, target: str) -> Analysis:
             matrix[trains], outcome[trains], weight=weights[trains], categorical_feature=categorical
         )
         predicted = lightgbm.train(parameters, data, 100).predict(matrix[parts[1]], num_threads=1)
-        from sklearn.metrics import r2_score, roc_auc_score  # slow to import, and needed nowhere else
+        from sklearn.metrics import r2_score, roc_auc_score  # It is slow to import.
 
         return (roc_auc_score if level else r2_score)(outcome[parts[1]], predicted, sample_weight=plain[parts[1]])
 
@@ -142,26 +141,3 @@ def _design(evidence: Evidence, target: str, real: Flags, usable: Flags) -> tupl
     triangle = np.linalg.qr(design[real[usable]], mode="r")
     kept = np.flatnonzero(np.abs(np.diag(triangle)) > 1e-3)
     return [names[index - 1] for index in kept[1:]], design[:, kept]
-
-
-def _intervals(design: Floats, outcome: Floats, weights: Floats, is_binary: bool) -> Floats:
-    """(2, terms): 95% limits from sandwich standard errors, which hold under any weights."""
-    weights = weights / weights.sum()
-    coefficients = np.zeros(design.shape[1])
-    for _ in range(25):
-        fitted = expit(design @ coefficients) if is_binary else design @ coefficients
-        curvature = weights * (fitted * (1 - fitted) if is_binary else 1)
-        inverse = np.linalg.inv((design.T * curvature) @ design + RIDGE * np.eye(len(coefficients)))
-        step = inverse @ (design.T @ (weights * (outcome - fitted)) - RIDGE * coefficients)
-        if np.abs(step).max() < 1e-7:
-            break
-        coefficients += step / max(1, np.abs(step).max() / 3 if is_binary else 1)
-    errors = np.linalg.norm((design * (weights * (outcome - fitted))[:, None]) @ inverse, axis=0)
-    return coefficients + Z_95 * np.outer([-1, 1], errors)
-
-
-def _overlap(first: Floats, second: Floats) -> Floats:
-    """A term that the release cannot estimate has no interval, and counts as no overlap."""
-    common = np.minimum(first[1], second[1]) - np.maximum(first[0], second[0])
-    widths = np.array([first[1] - first[0], second[1] - second[0]])
-    return np.where(widths.min(axis=0) > 1e-9, (common / np.maximum(widths, 1e-9)).mean(axis=0), 0)
