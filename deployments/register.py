@@ -7,7 +7,6 @@ unless its own line in the file has changed. Several `dre serve` may share a ser
 import hashlib
 import re
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 from uuid import UUID
@@ -27,9 +26,10 @@ from dre.config import Config
 from dre.errors import InputError
 from flows.announce import ARRIVED, NO_SERVE, RUN_FAILED, SERVE_LABEL, VERDICT, dataset_resource
 from flows.inbox import evaluate_arrival, sweep
-from flows.runs import RELEASE_FLOW, SWEEP_FLOW, every_page, find_runs, in_states
+from flows.runs import RELEASE_FLOW, SWEEP_FLOW, already_due, every_page, find_runs
 
-_FULL_WIDTH = 0xFEE0  # the distance from an ASCII character to its full-width twin
+_MARK_PREFIX = "dre "
+_FULL_WIDTH = 0xFEE0  # Adding this to the code of an ASCII character gives its full-width form.
 _SHARED_WEBHOOK = "dre-webhook"  # Version 0.1.0 gave every configuration's automation and block this name.
 
 
@@ -42,16 +42,17 @@ class Registered:
 
 
 def deployment_name(dataset: str) -> str:
-    """Characters that Prefect forbids, or would take for part of a URL or file name, become their full-width twins."""
+    """Characters that Prefect forbids, or would take for part of a URL or file name, take their full-width forms."""
     return re.sub(r"[%&<>?#]|\.(?=py$)", lambda found: chr(ord(found[0]) + _FULL_WIDTH), dataset)
 
 
 class Registrar:
-    """Reads what the server holds before anything is changed. A deployment's version says whose it is."""
+    """Brings the server in line with one configuration, starting from what the server held when this was made."""
 
     def __init__(self, client: SyncPrefectClient, config: Config, serve_id: str) -> None:
         self.client, self.config, self.serve_id = client, config, serve_id
-        self.stopped: list[str] = []  # what stays stopped, in words
+        self.mark = f"{_MARK_PREFIX}{serve_id} "  # It starts the versions and tags of all that this service owns.
+        self.stopped: list[str] = []  # These describe the schedules and automations that an operator has stopped.
         found = {flow: _all_deployments(client, flow) for flow in (RELEASE_FLOW, SWEEP_FLOW)}
         self.own = {(flow, each.name): each for flow in found for each in found[flow] if self._is_own(each)}
         self.taken = {each.name for flow in found for each in found[flow] if not self._is_own(each)}
@@ -60,10 +61,10 @@ class Registrar:
     def _is_own(self, deployment: DeploymentResponse) -> bool:
         if _is_unmarked(deployment):
             return deployment.parameters.get("config") == str(self.config.path)
-        return str(deployment.version).startswith(f"dre {self.serve_id} ")
+        return str(deployment.version).startswith(self.mark)
 
     def deployments(self, dataset: str) -> tuple[RunnerDeployment, RunnerDeployment]:
-        """The evaluation that an event starts, and the sweep."""
+        """A data set's two deployments: one evaluates a release that arrives, and one sweeps the inbox."""
         plain = deployment_name(dataset)
         apart = f"{plain} ({self.serve_id})"
         name = apart if plain in self.taken or (RELEASE_FLOW, apart) in self.own else plain
@@ -80,7 +81,7 @@ class Registrar:
         )
 
     def _deployment(self, flow: Any, name: str, parameters: dict[str, Any], cron: str | None) -> RunnerDeployment:
-        version, before = f"dre {self.serve_id} {_fingerprint(cron)}", self.own.get((flow.name, name))
+        version, before = self.mark + _fingerprint(cron), self.own.get((flow.name, name))
         options: dict[str, Any] = {"cron": cron, "paused": False}
         if before and before.version == version:
             fields = {"schedule", "active", "parameters", "slug"}
@@ -94,21 +95,23 @@ class Registrar:
         )
 
     def finish(self, registered: dict[str, Registered]) -> UUID | None:
-        """Set the automations, and remove what the file no longer asks for. Gives the webhook's automation."""
+        """Set the automations, and remove what the file no longer asks for.
+
+        Returns the identifier of the webhook's automation, if there is a webhook.
+        """
         kept = {self._arrivals(dataset, ids.release) for dataset, ids in registered.items()}
         webhook = self._webhook(self.config.server.webhook) if self.config.server.webhook else None
         current = {each for ids in registered.values() for each in (ids.release, ids.sweep)}
         removed = {each.id for each in self.own.values()} - current
         for automation in self.automations:
-            is_own = any(tag.startswith(f"dre {self.serve_id} ") for tag in automation.tags)
+            is_own = any(tag.startswith(self.mark) for tag in automation.tags)
             is_stale = (is_own and automation.id not in kept | {webhook}) or self._is_old_webhook(automation)
             if is_stale or _only_starts(automation, removed):
                 self.client.delete_automation(automation.id)
         for deployment_id in removed:
             self.client.delete_deployment(deployment_id)
-        # The sweep at start-up stands for all those that were missed.
-        missed = in_states("SCHEDULED") | {"expected_start_time": {"before_": datetime.now(UTC)}}
-        for run in find_runs(self.client, missed, id=[ids.sweep for ids in registered.values()]):
+        # One sweep runs at start-up, so those that were missed while the service was down are not needed.
+        for run in find_runs(self.client, already_due(), id=[ids.sweep for ids in registered.values()]):
             self.client.delete_flow_run(run.id)
         return webhook
 
@@ -125,7 +128,10 @@ class Registrar:
         return self._automation(str(deployment_id), name, {"expect": [ARRIVED], "match": match}, action, earlier)
 
     def _webhook(self, url: str) -> UUID:
-        """Prefect's own call neither tries again nor uses a proxy, so this only picks the events that dre posts."""
+        """An automation that only selects the events for the webhook.
+
+        dre posts them itself, because Prefect's webhook action neither tries again nor uses a proxy.
+        """
         trigger = {"expect": [f"{VERDICT}.fail", RUN_FAILED], "match": {SERVE_LABEL: [self.serve_id, NO_SERVE]}}
         earlier = list(filter(self._is_old_webhook, self.automations))
         name = f"dre-webhook-{self.serve_id}"
@@ -137,8 +143,8 @@ class Registrar:
     def _automation(
         self, purpose: str, name: str, trigger: dict[str, Any], action: dict[str, Any], earlier: list[Automation]
     ) -> UUID:
-        """Made only if it is missing. It is then switched off if one of those that it replaces was."""
-        tag = f"dre {self.serve_id} {purpose}"
+        """Find the automation for this purpose, or create it. A new one is off if any `earlier` one was off."""
+        tag = self.mark + purpose
         existing = next((each for each in self.automations if tag in each.tags), None)
         enabled = existing.enabled if existing else all(each.enabled for each in earlier)
         if not enabled:
@@ -164,7 +170,7 @@ def _only_starts(automation: Automation, deployment_ids: set[UUID]) -> bool:
 
 def _is_unmarked(deployment: DeploymentResponse) -> bool:
     """Version 0.1.0 left no mark on its deployments, and paused them whenever it stopped."""
-    return not str(deployment.version).startswith("dre ")
+    return not str(deployment.version).startswith(_MARK_PREFIX)
 
 
 def _fingerprint(setting: str | None) -> str:

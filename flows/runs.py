@@ -1,6 +1,7 @@
 """Finding and naming flow runs on the Prefect server."""
 
 from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
 from functools import partial
 from typing import Any, TypeVar
 
@@ -13,20 +14,26 @@ from prefect.runtime import flow_run
 from dre.names import name_after
 
 EVALUATE_FLOW, RELEASE_FLOW, SWEEP_FLOW = "dre-evaluate", "dre-release", "dre-sweep"
-PAGE = 200  # records that the server gives at a time
+PAGE = 200  # The server gives at most this many records at a time.
 
 Record = TypeVar("Record")
 
 
 def run_name(parameters: Mapping[str, Any] | None = None) -> str:
-    """What a run with these parameters is called; by default, the current run."""
+    """The name of a run with these parameters, or of the current run if none are given."""
     given = flow_run.get_parameters() if parameters is None else parameters
     release = name_after(str(given["file"])) if "file" in given else given.get("release")
     return f"{given.get('dataset')} sweep" if release is None else f"{given.get('dataset')}/{release}"
 
 
 def in_states(*types: str) -> dict[str, Any]:
+    """A filter for the runs whose state has one of these types."""
     return {"state": {"type": {"any_": list(types)}}}
+
+
+def already_due() -> dict[str, Any]:
+    """A filter for the scheduled runs whose time to start has passed."""
+    return in_states("SCHEDULED") | {"expected_start_time": {"before_": datetime.now(UTC)}}
 
 
 def find_runs(
