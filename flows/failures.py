@@ -5,6 +5,7 @@ import socket
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any
 
 import psutil
@@ -12,12 +13,13 @@ from prefect import get_run_logger
 from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
 from prefect.client.schemas.objects import FlowRun
+from prefect.client.schemas.sorting import TaskRunSort
 from prefect.context import FlowRunContext
 from prefect.states import AwaitingRetry, Crashed, State
 
 from dre.errors import ReleaseError
 from flows.announce import RUN_FAILED, VERDICT_STATES, emit
-from flows.runs import EVALUATE_FLOW, find_runs, in_states, run_name
+from flows.runs import EVALUATE_FLOW, every_page, find_runs, in_states, run_name
 
 OPEN_STATES = in_states("PENDING", "RUNNING")
 RETRY_MINUTES = (5, 30, 180)
@@ -25,17 +27,20 @@ _RETRIES_LABEL = "dre.retries"
 
 
 def close_open_tasks(flow: object, flow_run: FlowRun, state: State[Any] | None) -> None:
-    """A task whose process died would otherwise stay Running for ever."""
+    """Mark the run's open tasks Crashed. A task whose process died would otherwise stay Running for ever."""
     with get_client(sync_client=True) as client:
-        for task_run in client.read_task_runs(
+        read_open = partial(
+            client.read_task_runs,
             flow_run_filter=FlowRunFilter.model_validate({"id": {"any_": [flow_run.id]}}),
             task_run_filter=TaskRunFilter.model_validate(OPEN_STATES),
-        ):
+            sort=TaskRunSort.ID_DESC,
+        )
+        for task_run in every_page(read_open):
             client.set_task_run_state(task_run.id, Crashed(message="Its flow run ended."), force=True)
 
 
 def end_without_verdict(flow: object, flow_run: FlowRun, state: State[Any]) -> None:
-    """Send the alert and close the tasks. A rejected release is red too, but its run has done its work."""
+    """Send an alert and close the open tasks, unless the run failed only because its verdict rejects the release."""
     if state.name in VERDICT_STATES:
         return
     name = run_name(flow_run.parameters)  # A run that died early still has the random name that Prefect gave it.
@@ -54,14 +59,14 @@ FAILURE_HOOKS: dict[str, Any] = {
 
 
 def mark_crashed(client: SyncPrefectClient, runs: Iterable[FlowRun], cause: str) -> None:
-    """For runs whose process is gone and could not say so itself."""
+    """End runs whose process is gone, and do what their own failure hooks would have done."""
     for run in runs:
         client.set_flow_run_state(run.id, Crashed(message=cause), force=True)
         end_without_verdict(None, run, Crashed(message=cause))
 
 
 def record_process(flow: object, flow_run: FlowRun, state: State[Any]) -> None:
-    """No runner watches a run of `dre run`, so the run says where its process is."""
+    """Store the host and process of a `dre run`. No runner watches it, so only these can show that it was killed."""
     if flow_run.deployment_id is None:
         with get_client(sync_client=True) as client:
             client.update_flow_run(flow_run.id, infrastructure_pid=f"{socket.gethostname()}:{os.getpid()}")
@@ -85,7 +90,7 @@ def _has_lost_its_process(run: FlowRun) -> bool:
 
 @contextmanager
 def retried_later() -> Iterator[None]:
-    """After a fault that is not the release's own, queue this run again, a few times and ever later."""
+    """Queue this run again after a fault that is not the release's own. RETRY_MINUTES gives the wait for each retry."""
     try:
         yield
     except ReleaseError:
