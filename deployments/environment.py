@@ -10,7 +10,7 @@ from dre.config import Config
 from flows import SERVE_VARIABLE
 
 ALWAYS = {
-    "PYTHONSAFEPATH": "1",  # a flows.py or tasks.py in the working folder must not stand in for ours
+    "PYTHONSAFEPATH": "1",  # A flows.py or tasks.py in the working folder must not be imported in place of ours.
     "PREFECT_RESULTS_PERSIST_BY_DEFAULT": "false",
     "PREFECT_SERVER_EPHEMERAL_ENABLED": "false",
 }
@@ -22,7 +22,7 @@ UNLESS_SET = {
     "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
     "PREFECT_WORKER_WEBSERVER_HOST": "127.0.0.1",
     "PREFECT_RUNNER_SERVER_HOST": "127.0.0.1",
-    "PREFECT_CLIENT_MAX_RETRIES": "3",  # rides out about 14 seconds without the server
+    "PREFECT_CLIENT_MAX_RETRIES": "3",  # These retries outlast about 14 seconds without the server.
     "PREFECT_LOGGING_TO_API_BATCH_INTERVAL": "0.5",
     # The run's log goes to the server. The terminal gets one clear message instead of tracebacks.
     "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
@@ -34,12 +34,20 @@ def set_safe_defaults() -> None:
     os.environ.update(ALWAYS)
     for name, value in UNLESS_SET.items():
         os.environ.setdefault(name, value)
-    # Dask's event loop logs a traceback for each connection that a closing worker cuts. Dask would undo a log level.
-    logging.getLogger("tornado.application").addFilter(lambda record: False)
+    logging.getLogger("tornado.application").addFilter(_is_worth_logging)
+
+
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    """Dask's event loop logs a traceback for each connection that a closing worker cuts, although nothing is wrong."""
+    from distributed.comm import CommClosedError
+    from tornado.iostream import StreamClosedError
+
+    error = record.exc_info[1] if record.exc_info else None
+    return not isinstance(error, CommClosedError | StreamClosedError | ConnectionResetError | BrokenPipeError)
 
 
 def password(config: Config) -> str:
-    """USER:PASSWORD for the API, the UI and the report pages; made on first use."""
+    """The USER:PASSWORD for the API, the UI and the report pages. It is made on first use."""
     path = config.state_folder / "password"
     if not path.exists():
         write_private(path, f"dre:{secrets.token_urlsafe(24)}\n")
@@ -47,7 +55,10 @@ def password(config: Config) -> str:
 
 
 def serve_id(config: Config) -> str | None:
-    """What tells this configuration's `dre serve` from others on one server. A copied folder does not inherit it."""
+    """The identifier that tells this configuration's `dre serve` from others on one server.
+
+    It is None before the first start, and in a copy of the folder, which must get an identifier of its own.
+    """
     try:
         identifier, _, origin = _id_file(config).read_text().partition(" ")
     except (FileNotFoundError, PermissionError):
@@ -86,7 +97,7 @@ def join_running_server(config: Config) -> bool:
         return False
     try:
         with FileLock(config.state_folder / "serving.lock", timeout=0):
-            return False  # nobody holds it, so the file is from a server that died
+            return False  # Nobody holds the lock, so the file is from a server that died.
     except Timeout:
         os.environ.update(json.loads(serving_file(config).read_text()))
         return True
