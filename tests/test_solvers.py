@@ -1,6 +1,8 @@
 """The fast solvers against a slow, obvious one."""
 
+import json
 from dataclasses import replace
+from subprocess import CompletedProcess
 
 import numpy as np
 import pytest
@@ -88,13 +90,32 @@ def test_pytorch_gives_what_numpy_gives(loss, torch_device):
     np.testing.assert_allclose(found.predict(sample.rows)[:, 2:], expected.predict(sample.rows)[:, 2:], atol=0.01)
 
 
-def test_running_out_of_memory_shrinks_the_budget():
+def test_running_out_of_memory_shrinks_the_budget_with_one_warning(recwarn):
     def work(budget):
         if budget > 2**22:
             raise torch.OutOfMemoryError
         return budget
 
-    assert devices.shrinking(work, 2**26) == 2**22
+    assert devices.shrinking(work, 2**22) == 2**22
+    assert not recwarn
+    with pytest.warns(UserWarning, match="Memory ran out") as caught:
+        assert devices.shrinking(work, 2**26) == 2**22
+    assert len(caught) == 1
+
+
+@pytest.mark.parametrize("torch_device", ["cpu"], indirect=True)
+def test_working_gpus_are_named_as_the_user_listed_them_and_faults_are_told(torch_device, monkeypatch):
+    def probe_ends_with(code, output):
+        monkeypatch.setattr("subprocess.run", lambda command, **_: CompletedProcess(command, code, output, ""))
+
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
+    trials = [{"device": "cuda:0", "error": "RuntimeError"}, {"device": "cuda:1", "error": None}]
+    probe_ends_with(0, f"A library's greeting\n{json.dumps(trials)}\n")
+    with pytest.warns(UserWarning, match="cuda:0 is listed but cannot be used"):
+        assert devices.usable_gpus() == ["5"]
+    probe_ends_with(-11, "")
+    with pytest.warns(UserWarning, match="No GPU is used.*-11"):
+        assert devices.usable_gpus() == []
 
 
 def test_a_basis_wider_than_the_table_is_solved_in_the_span_of_its_rows():
