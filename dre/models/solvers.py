@@ -11,9 +11,13 @@ from dre.models.losses import Loss
 from dre.models.rows import Rows
 from dre.models.samples import Sample
 
-TOLERANCE = 1e-6  # on the preconditioned squared gradient, relative to its start
+# A direct solve has converged if its squared residual is below this share of the squared right-hand side.
+RESIDUAL_TOLERANCE = 1e-6
+# Conjugate gradients stop once the preconditioned squared gradient is below this share of its first value.
+GRADIENT_TOLERANCE = 1e-6
 LINE_SEARCH_STEPS = 20
-MILD_WHITENING = 30  # up to this factor, float32 rounding stays far below the least lambda
+# While no entry of the whitening matrix reaches this size, float32 rounding stays far below the least lambda.
+MILD_WHITENING = 30
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,7 +30,7 @@ class Solution:
 
 @dataclass(frozen=True, repr=False)
 class QuadraticProblem:
-    """SQ and KuLSIF need only sums over rows, so one pass serves every lambda and fold."""
+    """Solves the SQ and KuLSIF losses directly. They need only sums over rows, so one pass serves every fit."""
 
     hessians: Array  # (folds, size, size)
     gradients: Array  # (folds, size, 1), at the neutral score
@@ -53,13 +57,13 @@ class QuadraticProblem:
         coefficients = xp.linalg.solve(systems, -self.gradients)
         misfit = xp.sum((systems @ coefficients + self.gradients) ** 2)
         residual = float(misfit) / max(float(xp.sum(self.gradients**2)), 1e-300)
-        return Solution(coefficients[:, :, 0].T, residual < TOLERANCE, 1, residual)
+        return Solution(coefficients[:, :, 0].T, residual < RESIDUAL_TOLERANCE, 1, residual)
 
 
 def _moments(
     basis: Basis, sample: Sample, rows: np.ndarray, model: Array, budget: int, needs_second: bool
 ) -> tuple[Array, Array, Array]:
-    """Weighted sums of 1, of the features and of their outer products, as matrices like `model`."""
+    """The weighted sums of 1, of the features and of their outer products, with the type and device of `model`."""
     xp = namespace(model)
     weights = sample.survey_weights[rows]
     first, second = xp.zeros_like(model[:, :1]), xp.zeros_like(model)
@@ -80,10 +84,11 @@ def _sum_of_the_others(parts: Array) -> Array:
 
 @dataclass(frozen=True, repr=False)
 class WhitenedFeatures:
-    """Float32 features by block. Those within the memory budget are kept, and the rest made when needed."""
+    """Float32 features in blocks of rows. Blocks that fit the memory budget are kept, and the rest made when needed."""
 
     basis: Basis
     whitening: Array
+    working_whitening: Array  # This is the same matrix, in float32 where that is precise enough.
     rows: Rows
     slices: list[slice]
     kept: list[Array]
@@ -92,15 +97,16 @@ class WhitenedFeatures:
     def build(cls, basis: Basis, rows: Rows, budget: int) -> "WhitenedFeatures":
         whitening = basis.whitening()
         slices = list(block_slices(len(rows), 8 * (basis.size + rows.width), block_bytes(whitening, budget)))
-        features = cls(basis, whitening, rows, slices, [])
+        xp = namespace(whitening)
+        precision = xp.float32 if float(xp.max(xp.abs(whitening))) < MILD_WHITENING else xp.float64
+        features = cls(basis, whitening, xp.astype(whitening, precision, copy=False), rows, slices, [])
         features.kept.extend(features._make(b) for b in slices if 4 * b.stop * whitening.shape[1] <= budget)
         return features
 
     def _make(self, block: slice) -> Array:
         xp = namespace(self.whitening)
         raw = self.basis.features(self.rows[block].points(self.basis.view))
-        exact = xp.float32 if float(xp.max(xp.abs(self.whitening))) < MILD_WHITENING else xp.float64
-        whitened = xp.astype(raw, exact, copy=False) @ xp.astype(self.whitening, exact, copy=False)
+        whitened = xp.astype(raw, self.working_whitening.dtype, copy=False) @ self.working_whitening
         return xp.astype(whitened, xp.float32, copy=False)
 
     def __iter__(self) -> Iterator[tuple[slice, Array]]:
@@ -121,10 +127,10 @@ class WhitenedFeatures:
 
 @dataclass(frozen=True, repr=False)
 class SmoothProblem:
-    """LR and Exp, by Polak-Ribiere conjugate gradients.
+    """Solves the LR and Exp losses by Polak-Ribiere conjugate gradients.
 
-    In the eigenbasis of the centres' kernel the Hessian is close to diagonal, so its diagonal preconditions
-    every lambda, and each converges from zero in few steps: no task waits for another's warm start.
+    In the eigenbasis of the centres' kernel the Hessian is close to diagonal, so its diagonal is a good
+    preconditioner. Every lambda then converges from zero in few steps, and no task waits for another's warm start.
     """
 
     features: WhitenedFeatures
@@ -163,19 +169,19 @@ class SmoothProblem:
             # Where the sides agree, the first gradient is float32 rounding error and cannot be reduced.
             start = xp.clip(size, 1e-6 / (1 + strength), None) if start is None else start
             residual = float(xp.max(size / start))
-            if residual < TOLERANCE or iteration == max_iterations:
+            if residual < GRADIENT_TOLERANCE or iteration == max_iterations:
                 break
             momentum = xp.clip(xp.sum((gradient - previous) * step, axis=0) / previous_size, 0.0, None)
             direction, previous, previous_size = momentum * direction - step, gradient, size
             change = self.features.times(direction)
             length = self._line_search(scores, change, strength, coefficients, direction)
             coefficients, scores = coefficients + length * direction, scores + length * change
-        return Solution(self.features.whitening @ coefficients, residual < TOLERANCE, iteration, residual)
+        return Solution(self.features.whitening @ coefficients, residual < GRADIENT_TOLERANCE, iteration, residual)
 
     def _line_search(
         self, scores: Array, change: Array, strength: float, coefficients: Array, direction: Array
     ) -> Array:
-        """Newton steps along the line, which cost no pass over the features; bisection if one overshoots."""
+        """Find each fold's step length by Newton's method, and bisect if a step overshoots. No features are read."""
         xp = namespace(scores)
         length = xp.zeros_like(scores[0])
         low, high = length, length + np.inf

@@ -1,7 +1,7 @@
-"""Boosted trees under the logistic loss; each stopping point is a model."""
+"""Boosted trees under the logistic loss. Each number of rounds in STOPS counts as a model of its own."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise
 from threading import Lock
@@ -22,29 +22,41 @@ STOPS = (0, 2, 4, 8, 16, 32, 48, 64, 96, 128, 160, 200, 250, 300, 400)
 BINNING_CELLS = 6_000_000
 WIDE_COLUMNS = 100
 MIN_ROUNDS = 32
-MIN_GAIN = 3e-4  # nats that a stretch of rounds must take off the held-out risk
-MIN_PACE = 1e-3  # what a round must take off it, as a share of what is found, or of the risk left if that is less
-AMPLE_GAIN = 2e-4  # nats a round that are always enough
-FULL_PACE_ROWS = 75_000  # on fewer, rounds are cheap and need to add less
+# Boosting goes on only while the rounds between two stops lower the held-out risk by this many nats.
+MIN_GAIN = 3e-4
+# Each round must also gain this share of the gain so far, or of the remaining risk if that is less.
+MIN_PACE = 1e-3
+AMPLE_GAIN = 2e-4  # A gain of this many nats a round always meets that pace.
+FULL_PACE_ROWS = 75_000  # On fewer rows a round is cheap, so the pace that it must keep falls in proportion.
+SMALL_ROWS = 4_000  # A table with fewer rows counts as small.
 
 _BOOSTER_LOCKS = WeakKeyDictionary[lightgbm.Booster, Lock]()
 
 
 @dataclass(frozen=True)
 class Shape:
+    """A kind of tree, given by LightGBM's parameters and by those that replace them on a small table."""
+
     name: str
     max_rounds: int
     parameters: dict[str, float | int]
+    on_small_tables: dict[str, float | int] = field(default_factory=dict)
+
+    def for_rows(self, n_rows: int) -> "Shape":
+        return replace(self, parameters=self.parameters | self.on_small_tables) if n_rows < SMALL_ROWS else self
 
 
 SHAPES = (
-    # Relations among several columns.
+    # Deep trees find relations among several columns.
     Shape("deep", 300, {"num_leaves": 31, "learning_rate": 0.25, "max_bin": 255}),
-    # Detail within one or two columns: spikes, rounding and gaps.
-    Shape("fine", 400, {"num_leaves": 10, "learning_rate": 0.35, "max_bin": 2047}),
+    # Fine trees find detail within one or two columns, such as spikes, rounding and gaps.
+    Shape(
+        "fine",
+        400,
+        {"num_leaves": 10, "learning_rate": 0.35, "max_bin": 2047},
+        on_small_tables={"num_leaves": 4, "learning_rate": 0.5},  # More leaves would fit only noise there.
+    ),
 )
-SMALL_ROWS = 4_000  # on fewer, the further leaves of a fine tree fit only noise
-ON_SMALL_TABLES = {"fine": Shape("fine", 400, {"num_leaves": 4, "learning_rate": 0.5, "max_bin": 2047})}
 QUICK = Shape("quick", 100, {"num_leaves": 12, "learning_rate": 0.2, "max_bin": 511})
 
 
@@ -66,7 +78,7 @@ class Trees(Family[Sample, Shape, TreeFit]):
     def train(self, shared: Sample, variant: Shape) -> TreeFit:
         """The folds advance together and stop together, so no fold's rows choose their own stopping point."""
         sample, folds = shared, range(shared.n_folds)
-        variant = ON_SMALL_TABLES.get(variant.name, variant) if len(sample) < SMALL_ROWS else variant
+        variant = variant.for_rows(len(sample))
         data = binned_rows(sample, np.arange(len(sample)), variant, self.settings.seed)
         boosters = [new_booster(data, weights) for weights in sample.training_weights().T]
         members = [np.flatnonzero(sample.folds == fold) for fold in folds]
@@ -110,7 +122,7 @@ def _has_stalled(before: float, after: float, rounds: int, n_rows: int) -> bool:
 
 
 def tree_matrix(rows: Rows, members: Ints | None = None) -> Floats:
-    """Ranks, then codes with each column's rare levels pooled."""
+    """The trees' input: the ranks of the numbers, then the codes of the categories with their rare levels pooled."""
     members = np.arange(len(rows)) if members is None else members
     n_numbers = rows.ranks.shape[1]
     matrix = np.empty((len(members), n_numbers + len(rows.levels)), np.float32)
@@ -121,7 +133,7 @@ def tree_matrix(rows: Rows, members: Ints | None = None) -> Floats:
 
 
 def binned_rows(pooled: Pooled, members: Ints, shape: Shape, seed: int) -> lightgbm.Dataset:
-    """The rows in LightGBM's form. Its bins use no labels."""
+    """The rows as a LightGBM data set. Binning does not look at the labels, so all folds can share the bins."""
     matrix, leaf_rows = tree_matrix(pooled.rows, members), int(np.clip(len(members) // 50, 3, 20))
     is_wide = matrix.shape[1] > WIDE_COLUMNS
     parameters: dict[str, Any] = {
@@ -136,7 +148,7 @@ def binned_rows(pooled: Pooled, members: Ints, shape: Shape, seed: int) -> light
         "num_threads": 1,
         "deterministic": True,
         "force_row_wise": not is_wide,
-        "force_col_wise": is_wide,  # needs no second copy of the data
+        "force_col_wise": is_wide,  # This layout needs no second copy of the data.
         "seed": seed,
         "verbose": -1,
         **shape.parameters,
@@ -163,7 +175,7 @@ def quick_booster(pooled: Pooled, trains: Flags, rounds: int, seed: int) -> ligh
 
 
 def _without_data(booster: lightgbm.Booster) -> lightgbm.Booster:
-    """The trees alone: a trained booster keeps its histograms and gradients."""
+    """Keep only the trees, and free the histograms and gradients that a trained booster holds."""
     return booster.model_from_string(booster.model_to_string()).free_dataset()
 
 
@@ -189,7 +201,7 @@ def _stretch(booster: lightgbm.Booster, matrix: Floats, first: int, last: int) -
 
 
 def staged_scores(booster: lightgbm.Booster, matrix: Floats, stops: Sequence[int]) -> Floats:
-    """The log-ratio at each stop after the first, which is 0."""
+    """The log-ratio after each number of rounds in `stops`. The first stop must be 0, and gets no column."""
     return np.column_stack([_stretch(booster, matrix, *stretch) for stretch in pairwise(stops)]).cumsum(axis=1)
 
 
