@@ -51,7 +51,7 @@ def serve_forever(config: Config) -> None:
             os.environ.setdefault("PREFECT_HOME", str(config.state_folder / "prefect"))
             stack.enter_context(server.own_server(config.server.port, password)).wait()
         _pin_prefect_settings()
-        os.chdir(config.state_folder)  # Prefect imports from the working folder, which may have a flows.py
+        os.chdir(config.state_folder)  # Prefect imports from the working folder, which may have a flows.py.
 
         from prefect.client.orchestration import get_client
 
@@ -74,7 +74,7 @@ def _check(config: Config) -> None:
 
 
 def _pin_prefect_settings() -> None:
-    """Settings from files in the working folder must hold after leaving it."""
+    """Copy Prefect's settings to the environment, so that those from the working folder hold after leaving it."""
     from prefect.settings import get_current_settings
 
     os.environ.update(get_current_settings().to_environment_variables(exclude_unset=True))
@@ -102,7 +102,7 @@ async def _run(config: Config, serve_id: str, client: "SyncPrefectClient") -> No
     webhook = Webhook(client, url, automation, config.datasets) if url and automation else None
     if webhook:
         chores.append(webhook.deliver)
-    for name, ids in registered.items():  # This finds whatever came while nothing was watching.
+    for name, ids in registered.items():  # A first sweep finds the files that came while nothing was watching.
         if not client.read_deployment(ids.sweep).paused:
             client.create_flow_run_from_deployment(ids.sweep, name=f"{name} sweep")
     _tell_addresses(config, registrar.stopped)

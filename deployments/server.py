@@ -19,7 +19,7 @@ from filelock import FileLock
 
 from dre.errors import ServiceError
 
-START_SECONDS = 180  # the first start builds the database
+START_SECONDS = 180  # The first start is slow, because it builds the database.
 REACH_SECONDS = 10
 
 
@@ -28,7 +28,10 @@ def prefect_home() -> Path:
 
 
 def is_configured() -> bool:
-    """Whether the user has pointed Prefect at a server. Its slow import is needed only if a file might."""
+    """Whether the user has pointed Prefect at a server.
+
+    Prefect is slow to import, so it is asked only if one of its settings files mentions a URL.
+    """
     if os.environ.get("PREFECT_API_URL"):
         return True
     places = [
@@ -44,7 +47,7 @@ def is_configured() -> bool:
 
 
 def check_server() -> None:
-    """Fail at once, where Prefect's client would retry for minutes."""
+    """Raise a ServiceError at once if the server does not answer. Prefect's client would retry for minutes."""
     from prefect.client.orchestration import get_client
     from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
 
@@ -69,7 +72,7 @@ def listen(port: int) -> socket.socket:
 
 @dataclass(frozen=True)
 class OwnServer:
-    wait: Callable[[], None]  # until it answers
+    wait: Callable[[], None]  # It returns once the server answers.
     lifeline: int  # The server ends once no process holds this descriptor.
 
 
@@ -77,12 +80,12 @@ class OwnServer:
 def own_server(port: int = 0, password: str | None = None) -> Iterator[OwnServer]:
     """Start a server on loopback and point this process at it.
 
-    With a port it is the full server with its UI; without, one for a single run.
+    Given a port, it is the full server with its UI. Otherwise it takes a free port and serves a single run.
     """
     prefect_home().mkdir(0o700, parents=True, exist_ok=True)
     password = password or f"dre:{secrets.token_urlsafe(24)}"
     with ExitStack() as stack:
-        starting = FileLock(prefect_home() / "dre-start.lock")  # two migrations at once corrupt the database
+        starting = FileLock(prefect_home() / "dre-start.lock")  # Two migrations at once corrupt the database.
         starting.acquire()
         stack.callback(starting.release)
         log = stack.enter_context(tempfile.TemporaryFile())
@@ -98,7 +101,8 @@ def own_server(port: int = 0, password: str | None = None) -> Iterator[OwnServer
                 "PREFECT_SERVER_UI_ENABLED": str(bool(port)),
                 "PREFECT_SERVER_UI_API_URL": "/api",
                 "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(prefect_home() / "ui"),
-                "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",  # less is cut to 0: a busy loop
+                # Prefect rounds a shorter interval down to 0, which makes a busy loop.
+                "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
                 "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "0.5",
             }
             process = subprocess.Popen(
@@ -108,7 +112,7 @@ def own_server(port: int = 0, password: str | None = None) -> Iterator[OwnServer
                 stdout=log,
                 stderr=log,
                 pass_fds=[listener.fileno()],
-                start_new_session=True,  # Ctrl-C must reach the flow first, so that it can record its end
+                start_new_session=True,  # Ctrl-C must reach the flow first, so that it can record its end.
             )
         stack.callback(_stop, process)
 
@@ -127,14 +131,14 @@ def own_server(port: int = 0, password: str | None = None) -> Iterator[OwnServer
 
 def _stop(process: "subprocess.Popen[bytes]") -> None:
     try:
-        process.communicate(timeout=10)  # closes its standard input
+        process.communicate(timeout=10)  # This closes its standard input, which tells it to stop.
     except subprocess.TimeoutExpired:
         process.kill()
         process.wait()
 
 
 def _end_with_parent() -> None:
-    """Standard input closes when the parent ends, even if it was killed."""
+    """Stop this server when its standard input closes, which happens even if the parent was killed."""
     sys.stdin.buffer.read()
     os.kill(os.getpid(), signal.SIGTERM)
     time.sleep(5)

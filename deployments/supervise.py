@@ -20,7 +20,7 @@ _SERVER_GONE = "The Prefect server has gone away. Restart it, then `dre serve`."
 
 
 class Supervisor(Runner):
-    """It pauses nothing when it stops, so that a paused schedule is always an operator's doing."""
+    """A Prefect runner that pauses nothing when it stops, so that a paused schedule is always an operator's doing."""
 
     def __init__(self, parallel_runs: int) -> None:
         super().__init__("dre", POLL_SECONDS, prefetch_seconds=0, limit=parallel_runs, pause_on_shutdown=False)
@@ -28,15 +28,15 @@ class Supervisor(Runner):
         self.event_loop = asyncio.get_running_loop()
 
     def handle_sigterm(self, *args: object, **kwargs: object) -> None:
-        """Prefect would mark the open runs Cancelled, as if an operator had cancelled their releases.
+        """Stop without marking the open runs Cancelled, which would look as if an operator had cancelled them.
 
-        Ctrl-C reaches the flows and their workers too. A flow is killed before it can blame its workers' end.
+        Ctrl-C also reaches the flows' workers. The flows are killed at once, before they report that as a failure.
         """
         _kill_flows()
         self.event_loop.call_soon_threadsafe(self.asked_to_stop.set)
 
     async def supervise(self, chores: Sequence[Callable[[], None]]) -> None:
-        """Returns when it is asked to stop. Each chore is repeated in a thread of its own."""
+        """Run the deployments, and repeat each chore in a thread of its own, until a signal or a fault ends this."""
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self.handle_sigterm)
         stop = threading.Event()
@@ -53,7 +53,10 @@ class Supervisor(Runner):
 
 
 def _kill_flows() -> None:
-    """A flow publishes whole or not at all, and its workers end with it."""
+    """Kill the flow runs' processes. That is safe: a flow publishes whole or not at all, and its workers end with it.
+
+    They are found by their command line, because the runner lists its processes only in a private module.
+    """
     for child in psutil.Process().children():
         with suppress(psutil.Error):
             if "prefect.engine" in child.cmdline():
