@@ -39,8 +39,25 @@ class _ImportanceWeighted(ClassifierMixin, BaseEstimator, ABC):
     ) -> Self:
         """Find the weights from labelled source rows that no classifier trained on, and unlabelled `target` rows.
 
-        `features`, the same source and target rows in another form, is what the density ratio sees in place of
-        `X` and `target`. `ratios`, one for each source row, replaces the density ratio.
+        Parameters
+        ----------
+        X : table or array
+            The source rows, as the classifiers take them. With "precomputed", their probabilities in the shape
+            (n_source_rows, n_models, n_classes).
+        y : array-like of shape (n_source_rows,)
+            The labels of the source rows.
+        target : table or array
+            The target rows, in the same form as `X`.
+        features : tuple of (source rows, target rows), default=None
+            The same rows in another form, which the density ratio sees in place of `X` and `target`.
+            Precomputed probabilities need either this or `ratios`.
+        ratios : array-like of shape (n_source_rows,), default=None
+            The target's density over the source's at each source row. If given, no ratio is estimated.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
         classes = self._known_classes()
         source, unlabelled = self._probabilities(X, classes), self._probabilities(target, classes)
@@ -68,11 +85,34 @@ class _ImportanceWeighted(ClassifierMixin, BaseEstimator, ABC):
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
+        """Give each row the class with the largest weighted sum of the classifiers' probabilities.
+
+        Parameters
+        ----------
+        X : table or array
+            The rows to classify, in the same form as the rows given to `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            One label from `classes_` for each row.
+        """
         best = self._scores(X).argmax(axis=1)
         return self.classes_[best]
 
     def predict_proba(self, X: Any) -> Floats:
-        """The weighted sum of probabilities, with negative entries cut off, scaled to sum to 1."""
+        """Give the weighted sum of the classifiers' probabilities, with negative entries set to 0.
+
+        Parameters
+        ----------
+        X : table or array
+            The rows to classify, in the same form as the rows given to `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            The probabilities in the order of `classes_`, scaled so that each row sums to 1.
+        """
         scores = self._scores(X)
         kept = np.where(scores.max(axis=1, keepdims=True) > 0, scores.clip(0), scores == scores.max(1, keepdims=True))
         return kept / kept.sum(axis=1, keepdims=True)
@@ -95,7 +135,7 @@ class _ImportanceWeighted(ClassifierMixin, BaseEstimator, ABC):
         return np.unique(np.concatenate([model.classes_ for model in self.estimators]))
 
     def _probabilities(self, rows: Any, classes: Any) -> Floats:
-        """(rows, models, classes). A classifier without probabilities gives all to the class that it predicts."""
+        """The probabilities as (rows, models, classes). A classifier that has none gives 1 to its predicted class."""
         if self._is_precomputed:
             stacked = np.asarray(rows, np.float64)
         else:
@@ -120,7 +160,8 @@ class _ImportanceWeighted(ClassifierMixin, BaseEstimator, ABC):
 
     def _estimate_ratios(self, source: Any, target: Any) -> Floats:
         model = DensityRatio() if self.density_ratio is None else self.density_ratio
-        if hasattr(model, "held_out_log_ratios_") or not isinstance(model, DensityRatio):  # fitted, or frozen
+        # A model that is already fitted, or is wrapped in a FrozenEstimator, is used as it is.
+        if hasattr(model, "held_out_log_ratios_") or not isinstance(model, DensityRatio):
             self.density_ratio_ = model
             return model.ratio(source)
         self.density_ratio_ = clone(model).fit(target, source)
@@ -142,17 +183,50 @@ class ImportanceWeightedEnsemble(_ImportanceWeighted):
 
     Parameters
     ----------
-    estimators : fitted classifiers; or "precomputed", and rows are then probabilities (rows, models, classes).
-    density_ratio : of target over source. An unfitted one, or by default `DensityRatio()`, is fitted on a copy.
-    rcond : singular values of G below this share of the largest are cut.
+    estimators : list of fitted classifiers or "precomputed", default="precomputed"
+        The classifiers, which are never trained here. With "precomputed", rows are given as the classifiers'
+        probabilities, in the shape (n_rows, n_models, n_classes).
+    density_ratio : DensityRatio, default=None
+        The model of the target's density over the source's. A fitted one is used as it is, and an unfitted one
+        is cloned and fitted. None stands for `DensityRatio()`.
+    rcond : float, default=0.1
+        Singular values of G below this share of the largest are treated as zero. It must lie between 0 and 1.
 
     Attributes
     ----------
-    weights_ : one for each classifier; they may be negative.
-    rank_ : the singular values kept. At 1 the weights are close to equal, whatever the ratios.
-    ratios_ : of the source rows, scaled to mean 1.
-    effective_rows_ : Kish's effective number of source rows under those.
-    classes_, density_ratio_
+    weights_ : ndarray of shape (n_models,)
+        The weight of each classifier. Weights may be negative and need not sum to 1.
+    rank_ : int
+        The number of singular values that were kept. At 1 the weights are close to equal, whatever the ratios.
+    ratios_ : ndarray of shape (n_source_rows,)
+        The density ratio of each source row, scaled to mean 1.
+    effective_rows_ : float
+        Kish's effective number of source rows under `ratios_`.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, in the order of the columns of `predict_proba`.
+    density_ratio_ : DensityRatio
+        The fitted model of the ratio. It is set only when `fit` is given no `ratios`.
+
+    Examples
+    --------
+    The label is 1 where the feature is far from 0. One classifier is right for negative values, which are the
+    commoner in the source, and the other for positive ones, which fill the target.
+
+    >>> import dre
+    >>> import numpy as np
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> rng = np.random.default_rng(0)
+    >>> training, source, target = (rng.normal(mean, 1, (400, 1)) for mean in (0, -0.5, 1.5))
+    >>> def label(rows):
+    ...     return (abs(rows[:, 0]) > 1).astype(int)
+    >>> halves = training[training < 0, None], training[training > 0, None]
+    >>> classifiers = [LogisticRegression().fit(rows, label(rows)) for rows in halves]
+    >>> model = dre.ImportanceWeightedEnsemble(classifiers, dre.DensityRatio(models="trees"))
+    >>> model = model.fit(source, label(source), target=target)
+    >>> int(model.weights_.argmax())
+    1
+    >>> model.predict([[0.2], [2.0]])
+    array([0, 1])
     """
 
     def __init__(
@@ -174,10 +248,52 @@ class ImportanceWeightedEnsemble(_ImportanceWeighted):
 class ImportanceWeightedValidation(_ImportanceWeighted):
     """The one classifier with the least importance-weighted squared error on the source (Sugiyama et al. 2007).
 
-    It has the parameters and attributes of `ImportanceWeightedEnsemble`, less `rcond` and `rank_`, and also:
+    Parameters
+    ----------
+    estimators : list of fitted classifiers or "precomputed", default="precomputed"
+        The classifiers, which are never trained here. With "precomputed", rows are given as the classifiers'
+        probabilities, in the shape (n_rows, n_models, n_classes).
+    density_ratio : DensityRatio, default=None
+        The model of the target's density over the source's. A fitted one is used as it is, and an unfitted one
+        is cloned and fitted. None stands for `DensityRatio()`.
 
-    risks_ : each classifier's source mean of ratio * |f_k - onehot(y)|^2.
-    best_index_ : the classifier chosen.
+    Attributes
+    ----------
+    risks_ : ndarray of shape (n_models,)
+        Each classifier's source mean of ratio * |f_k - onehot(y)|^2.
+    best_index_ : int
+        The position of the classifier with the least risk.
+    weights_ : ndarray of shape (n_models,)
+        The chosen classifier has the weight 1, and the others have 0.
+    ratios_ : ndarray of shape (n_source_rows,)
+        The density ratio of each source row, scaled to mean 1.
+    effective_rows_ : float
+        Kish's effective number of source rows under `ratios_`.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, in the order of the columns of `predict_proba`.
+    density_ratio_ : DensityRatio
+        The fitted model of the ratio. It is set only when `fit` is given no `ratios`.
+
+    Examples
+    --------
+    The label is 1 where the feature is far from 0. One classifier is right for negative values, which are the
+    commoner in the source, and the other for positive ones, which fill the target.
+
+    >>> import dre
+    >>> import numpy as np
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> rng = np.random.default_rng(0)
+    >>> training, source, target = (rng.normal(mean, 1, (400, 1)) for mean in (0, -0.5, 1.5))
+    >>> def label(rows):
+    ...     return (abs(rows[:, 0]) > 1).astype(int)
+    >>> halves = training[training < 0, None], training[training > 0, None]
+    >>> classifiers = [LogisticRegression().fit(rows, label(rows)) for rows in halves]
+    >>> model = dre.ImportanceWeightedValidation(classifiers, dre.DensityRatio(models="trees"))
+    >>> model = model.fit(source, label(source), target=target)
+    >>> model.best_index_
+    1
+    >>> model.predict([[0.2], [2.0]])
+    array([0, 1])
     """
 
     def _weigh(self, source: Floats, one_hot: Floats, ratios: Floats, target: Floats) -> Floats:
