@@ -1,7 +1,6 @@
 """The flows that `dre serve` deploys for each data set."""
 
 from collections.abc import Mapping
-from datetime import UTC, datetime
 
 from prefect import flow, get_run_logger
 from prefect.client.orchestration import get_client
@@ -21,7 +20,7 @@ from flows.cluster import task_runner
 from flows.failures import FAILURE_HOOKS, retried_later
 from flows.network import check_address
 from flows.pipeline import evaluate_and_publish
-from flows.runs import RELEASE_FLOW, SWEEP_FLOW, find_runs, in_states, run_name
+from flows.runs import RELEASE_FLOW, SWEEP_FLOW, already_due, find_runs, in_states, run_name
 from tasks.guard import guarded
 
 _STARTED = in_states("RUNNING", "COMPLETED", "FAILED", "CRASHED")
@@ -97,9 +96,8 @@ def _is_due(inbox: Inbox, name: str, references: Mapping[str, StoredTable], sett
 
 def _queued(inbox: Inbox) -> set[str]:
     """The files whose run is waiting for its turn. The sweep's deployment has the same name as theirs."""
-    waiting = in_states("SCHEDULED") | {"expected_start_time": {"before_": datetime.now(UTC)}}
     with get_client(sync_client=True) as client:
-        runs = find_runs(client, waiting, RELEASE_FLOW, name=[deployment.name or ""])
+        runs = find_runs(client, already_due(), RELEASE_FLOW, name=[deployment.name or ""])
     return {inbox.name_of(run.parameters.get("file", "")) for run in runs}
 
 
