@@ -37,8 +37,9 @@ def run_flow(release: "Release", config: Config, say: Callable[[str], None]) -> 
         from prefect.client.orchestration import get_client
 
         from flows.announce import RejectedError, progress_listeners, send_records
-        from flows.evaluate import evaluate_release, prepared_release
+        from flows.evaluate import evaluate_release
         from flows.failures import close_killed_commands
+        from flows.handover import handing_over
 
         own.wait() if own else server.check_server()
         say("reading the tables")
@@ -50,7 +51,7 @@ def run_flow(release: "Release", config: Config, say: Callable[[str], None]) -> 
             say(f"{done} of {total} tasks done")
 
         progress_listeners[:] = [on_progress]
-        stack.callback(prepared_release.reset, prepared_release.set(release))
+        stack.enter_context(handing_over(release))
         whole = release.tables | {"store": release.store}
         locations: dict[str, Any] = {name: without_secrets(location) for name, location in whole.items()}
         try:

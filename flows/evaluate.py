@@ -1,7 +1,5 @@
 """The flow behind `dre run`: one release, given by its paths."""
 
-from contextvars import ContextVar
-
 from prefect import flow
 from prefect.states import State
 
@@ -11,13 +9,10 @@ from dre.store.releases import Release
 from flows.announce import ProgressArtifact, announce
 from flows.cluster import task_runner
 from flows.failures import FAILURE_HOOKS, record_process
+from flows.handover import handed_over
 from flows.pipeline import evaluate_and_publish
 from flows.runs import EVALUATE_FLOW, run_name
 from tasks.guard import guarded
-
-# Prefect stores a flow's parameters and sends them to every worker. So `dre run` passes its URLs without their
-# credentials, and hands the whole release over here, with the tables that it has already hashed.
-prepared_release: ContextVar[Release | None] = ContextVar("prepared_release", default=None)
 
 
 @flow(
@@ -56,7 +51,7 @@ def evaluate_release(
         simulated: Mark the report as one on simulated data.
     """
     tables = {"real": real, "synthetic": synthetic} | ({"holdout": holdout} if holdout else {})
-    job = prepared_release.get() or Release(dataset, release, tables, store, settings, simulated)
+    job = handed_over() or Release(dataset, release, tables, store, settings, simulated)
     if report := job.current_report(job.digests()):
         return announce(report, job.store, is_new=False)
     return announce(evaluate_and_publish(job, ProgressArtifact()), job.store)
