@@ -31,7 +31,7 @@ class _Alert:
     body: str
     occurred: datetime
     failures: int = 0
-    due: float = 0  # on the monotonic clock
+    due: float = 0  # This is a time on the monotonic clock.
 
 
 class Webhook:

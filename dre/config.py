@@ -19,8 +19,8 @@ class _Section(BaseModel):
 
 class ServerConfig(_Section):
     port: int = Field(4200, ge=1, le=65535)
-    reports_port: int | None = Field(None, ge=1, le=65535)  # by default the port after `port`
-    reports_url: str | None = None  # where a proxy publishes the report pages
+    reports_port: int | None = Field(None, ge=1, le=65535)  # By default this is the port after `port`.
+    reports_url: str | None = None  # A proxy publishes the report pages at this address.
     parallel_runs: int = Field(1, ge=1)
     settle_seconds: float = Field(3, ge=0)
     webhook: str | None = Field(None, pattern="^https?://")
@@ -38,7 +38,7 @@ class DatasetConfig(_Section):
 class Config(_Section):
     store: str = "dre-store"
     cluster: str | None = None
-    trusted_network: bool = False  # allows a cluster on another host without TLS
+    trusted_network: bool = False  # This allows a cluster on another host without TLS.
     server: ServerConfig = ServerConfig()
     settings: dict[str, Any] = {}
     datasets: dict[str, DatasetConfig] = {}

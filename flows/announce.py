@@ -36,7 +36,7 @@ UNCHANGED = "Unchanged"
 VERDICT_STATES = (*STATE_NAMES.values(), UNCHANGED)
 SEND_SECONDS = 10
 
-progress_listeners: list[Callable[[int, int], None]] = []  # the terminal's bar, when there is one
+progress_listeners: list[Callable[[int, int], None]] = []  # This holds the terminal's bar, when there is one.
 
 
 class RejectedError(Exception):

@@ -25,10 +25,10 @@ CONNECT_SECONDS = 10
 WORKER_SECONDS = 25
 MAX_LOCAL_WORKERS = 4
 
-CPU, GPU = {"CPU": 1}, {"GPU": 1}  # Dask resources
+CPU, GPU = {"CPU": 1}, {"GPU": 1}  # These are the resources that tasks ask of Dask.
 
 WORKER_OPTIONS: dict[str, Any] = {
-    "memory_limit": 0,  # nothing spills, so no row reaches a disk
+    "memory_limit": 0,  # Without a limit nothing spills, so no row reaches a disk.
     "dashboard": False,
     "dashboard_address": "127.0.0.1:0",
     "preload": ["flows.preload"],

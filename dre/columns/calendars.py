@@ -12,7 +12,7 @@ TICKS_A_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 LARGEST_SECONDS = 1e15  # So many still fit in 64 bits as milliseconds.
 PERIODS_A_YEAR = {"y": 1, "h": 2, "q": 4, "m": 12, "w": 52}
 YEARS_AHEAD = 15  # A year of two digits is not taken to lie further in the future.
-MIN_COVERED = 0.99  # of another table's dates, by the hundred years that two digits can name
+MIN_COVERED = 0.99  # The hundred years that two digits can name must cover this share of the other table's dates.
 # A time of day that is stored as a date falls on one of the days from which programs count.
 EPOCH_DAYS = np.array(["1899-12-30", "1899-12-31", "1900-01-01", "1960-01-01", "1970-01-01"], "M8[D]").astype(int)
 

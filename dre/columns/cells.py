@@ -17,15 +17,16 @@ from dre.models.arrays import Flags, Floats, Ints
 Meaning = Literal["numeric", "date", "duration", "boolean"]  # A time of day is the duration since midnight.
 TIMES = ("date", "duration")
 NO_LABEL = -1
-MAX_CODES = 12  # labels, such as N for "not applicable", that a numeric column may hold
+MAX_CODES = 12  # A numeric column may hold so many labels, such as N for "not applicable".
 
 
 @dataclass(frozen=True, repr=False)
 class Cells:
-    numbers: Floats  # NaN where a cell holds none
-    labels: Ints  # positions in `vocabulary`, or NO_LABEL
-    vocabulary: pa.Array = field(default_factory=lambda: pa.array([], pa.large_string()))  # distinct
-    meaning: Meaning = "numeric"  # of the numbers
+    numbers: Floats  # A cell that holds no number has NaN.
+    labels: Ints  # Each is a position in `vocabulary`, or NO_LABEL.
+    # Each label stands here once.
+    vocabulary: pa.Array = field(default_factory=lambda: pa.array([], pa.large_string()))
+    meaning: Meaning = "numeric"  # This says what the numbers stand for.
 
     @property
     def is_missing(self) -> Flags:

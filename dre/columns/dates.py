@@ -15,13 +15,14 @@ from dre.columns.durations import DAY, read_durations
 from dre.columns.numbers import LARGEST, matches, rewritten
 from dre.models.arrays import Flags, Floats, evenly_spaced
 
-Order = Literal["day", "month", "year"]  # which of them comes first, where the spelling leaves that open
-DateUnit = str  # "days", a tick of Unix time, or a format of digits
+Order = Literal["day", "month", "year"]  # This is the part that comes first, where the spelling leaves that open.
+DateUnit = str  # This is "days", a tick of Unix time, or a format of digits.
 
 PROBE_NUMBERS = 1_000
-MIN_DISTINCT_DATES = 20  # before bare digits are taken for dates
+MIN_DISTINCT_DATES = 20  # Bare digits are taken for dates only if so many of them differ.
 
-_LETTER = r"[a-z\x{c0}-\x{1fff}]"  # of any alphabet; Unicode's own class takes milliseconds to compile
+# This covers the alphabets. Unicode's own class of letters takes milliseconds to compile.
+_LETTER = r"[a-z\x{c0}-\x{1fff}]"
 _GAP, _WORD = r"[-/.,:_ 年月년월]{1,2}", rf"{_LETTER}{{3,}}\.?"
 _DAY, _MONTH, _YEAR = r"(?:0?[1-9]|[12]\d|3[01])", r"(?:0?[1-9]|1[0-2])", r"(?:1[6-9]|2[01])\d\d"
 _MONTH_NAME = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -31,7 +32,7 @@ _WITHOUT_ORNAMENT = (
     (r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]* +", ""),
     (r"(\d)((st|nd|rd|th)\b|[日일]|\.$)| (of|de|at)\b", r"\1"),
     (r"  +", " "),
-    (r"^([a-z]+ \d+) (\d+:.*) (\d{4})$", r"\1 \3 \2"),  # C and Java print the year after the time
+    (r"^([a-z]+ \d+) (\d+:.*) (\d{4})$", r"\1 \3 \2"),  # C and Java print the year after the time.
     (rf"^({_YEAR}[01]\d[0-3]\d)[ _-]([0-2]\d)([0-5]\d)$", r"\1 \2:\3"),
     (rf"^({_YEAR}[01]\d[0-3]\d)[ _-]([0-2]\d)([0-5]\d)([0-5]\d)$", r"\1 \2:\3:\4"),
     (r"^(\d{4})(\d\d)(\d\d) ", r"\1-\2-\3 "),
@@ -64,7 +65,7 @@ _LIKE_A_DAY = (
     rf"({_DAY}[-/.]{_MONTH}|{_MONTH}[-/.]{_DAY})[-/.]\d\d|\d\d[-/]{_MONTH}[-/]{_DAY}",
     rf"{_DAY}\W{{0,2}}{_WORD}\W{{0,2}}{_YEAR}|{_DAY}[-/]?{_WORD}[-/]?\d\d",
     rf"{_WORD} {_DAY}, {_YEAR}",
-    rf"{_YEAR}-([0-2]\d\d|3[0-6]\d)",  # the day of the year
+    rf"{_YEAR}-([0-2]\d\d|3[0-6]\d)",  # This gives the day of the year.
 )
 _LIKE_A_TIME = rf":\d\d|[ t:,_-]+({_LETTER}+ )?\d\d?[:.h]\d\d\S*( \S+){{0,3}}"
 _LIKE_A_DATE = rf"^({_LETTER}+[.,]* )?({'|'.join(_LIKE_A_DAY)})({_LIKE_A_TIME})?$"
@@ -195,7 +196,7 @@ def dates_from_numbers(numbers: Floats, unit: DateUnit) -> Floats:
         dates[fits] = _parse(digits, unit)
         return dates
     if unit == "days":
-        return np.round((numbers - 25_569) * DAY, 3)  # spreadsheets count days from 1899-12-30
+        return np.round((numbers - 25_569) * DAY, 3)  # Spreadsheets count days from 1899-12-30.
     return np.round(numbers / TICKS_A_SECOND[unit], 3)
 
 

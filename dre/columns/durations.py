@@ -24,8 +24,8 @@ _SPELLINGS = (
     rf"{_CLOCK} ?[ap]\.?m\.?",
     rf"-?({_IN_MONTHS},? ){{0,2}}(({_IN_WORDS},? ?)+([-+]?{_CLOCK})?|{_CLOCK})",
     rf"-?(({_IN_LETTERS}|{_IN_WORDS}) ?){{2,}}",
-    rf"-?{_IN_LETTERS} \(~.*\)",  # R's lubridate
-    r"interval '[-\d :.]+' (day|hour|minute|second)( to (minute|second))?",  # Spark and SQL
+    rf"-?{_IN_LETTERS} \(~.*\)",  # R's lubridate writes this.
+    r"interval '[-\d :.]+' (day|hour|minute|second)( to (minute|second))?",  # Spark and SQL write this.
     r"-?p(\d+[ym])*((-?\d+d)?t\d[\d.hms]*[hms]|\d+d)",
 )
 SURELY_A_DURATION = rf"(?i)^({'|'.join(_SPELLINGS)})$"

@@ -25,7 +25,7 @@ _NUMBERED_NAME = re.compile(
     rf"|({_THINGS})|({_THINGS}|bank|billing|ledger|main) acc(oun)?t|(num|numero|número|no|nr) (de \w+|{_THINGS})"
 )
 MIN_UNIQUE_SHARE = 0.95
-MISSED_COLLISIONS = 15  # so many repeats were due among measurements that none at all means a key
+MISSED_COLLISIONS = 15  # If measurements would have repeated so many times, a column with no repeat is a key.
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from dre.limits import MIN_ROWS
 from dre.models.arrays import Flags
 from dre.rule_of_five import MIN_COUNT
 
-MAX_CONFUSED_SHARE = 0.005  # of rows; a few nanosecond timestamps are confused by chance
+MAX_CONFUSED_SHARE = 0.005  # Floats may confuse this share of the rows, as happens to nanosecond timestamps by chance.
 CLEARANCE = 10**15  # The base lies so far below the long numbers that none comes out as a short one.
 NARROW = 1e-9  # Floats leave few steps between numbers whose range is this share of their size.
 
@@ -21,7 +21,7 @@ NARROW = 1e-9  # Floats leave few steps between numbers whose range is this shar
 class LongNumbers:
     """How a column's long whole numbers are kept distinct."""
 
-    base: int | None  # subtracted from each of them; None if they are labels
+    base: int | None  # This is subtracted from each number. It is None if they are read as labels.
 
     @classmethod
     def of(cls, stored: Sequence[Cells], are_numeric: bool) -> "LongNumbers | None":

@@ -25,9 +25,9 @@ from dre.rule_of_five import MIN_COUNT
 
 PROBE_ROWS = 2_000
 MAX_LABELS = 100  # With more distinct values than this, the parts say more than the whole.
-BLOCK_CELLS = 1_000_000  # held as Python objects at a time
+BLOCK_CELLS = 1_000_000  # So many cells are held as Python objects at a time.
 MAX_DEPTH = 20
-MIN_COVERED = 0.99  # of the values inside the real cells, by the parts that get a column
+MIN_COVERED = 0.99  # The parts that get a column must cover this share of the values inside the real cells.
 
 _HALF_OPEN = re.compile(r"(\((?=.*\]$)|\[(?=.*\)$))([^,\[\](){}]+), ?([^,\[\](){}]+)([\])])")
 _NUMPY_GAP = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[\w.+-]+|[\]})])(\s+(?=[\w.'"\[{(-]))?""")
@@ -46,9 +46,9 @@ class Interval(NamedTuple):
 class Nesting:
     """The nested columns of a real table, and how any table's counterparts are unpacked."""
 
-    names: tuple[str, ...]  # of all the real columns, as stored
+    names: tuple[str, ...]  # These name all the real columns, as they are stored.
     has_names: bool
-    parts: dict[str, tuple[str, ...]]  # none for a column that stays whole
+    parts: dict[str, tuple[str, ...]]  # A column that stays whole has no parts.
 
     @classmethod
     def of(cls, real: RawTable, whole: Collection[str]) -> "Nesting":
@@ -160,7 +160,7 @@ def _parse(text: str) -> object:
         return None
     if found := _HALF_OPEN.fullmatch(text):
         return Interval(found[1], _end(found[2]), _end(found[3]), found[4])
-    if re.fullmatch(r"\([^ ]*\d\)", text):  # an accountant's negative number, such as (1,234)
+    if re.fullmatch(r"\([^ ]*\d\)", text):  # This is an accountant's negative number, such as (1,234).
         return None
     for read in json.loads, _from_python:
         with suppress(ValueError, SyntaxError, TypeError, OverflowError, RecursionError, MemoryError):

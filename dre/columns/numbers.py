@@ -13,7 +13,7 @@ from dre.models.arrays import Flags, Floats
 
 EXACT_WHOLE = 2**53  # From here on, float64 cannot hold every whole number.
 LARGEST = 1e150  # Numbers are clipped to this, so that their squares stay finite.
-PRINTING_ERROR = 1e-14  # relative; R and spreadsheets keep 15 digits
+PRINTING_ERROR = 1e-14  # This is a relative error. R and spreadsheets keep 15 digits.
 
 _GROUPING = " '’\u00a0\u202f"  # noqa: RUF001
 _CURRENCY = r"^([-+]?)\s*[$€£¥]\s*|[\s\x{a0}]*[$€£¥%]$"
@@ -79,7 +79,8 @@ def read_numbers(texts: pa.Array) -> NumberReadings:
     rest = ~quick & matches(texts, r"\d")
     if rest.any():
         spelled = pc.replace_substring(texts.filter(rest), "−", "-")
-        spelled = pc.replace_substring_regex(spelled, r"^\((.*)\)$|^(.*\d)-$", r"-\1\2")  # accountants' negatives
+        # Accountants write -5 as (5) or 5-.
+        spelled = pc.replace_substring_regex(spelled, r"^\((.*)\)$|^(.*\d)-$", r"-\1\2")
         scale = np.where(matches(spelled, "%$"), 100, 1)
         spelled = pc.replace_substring_regex(spelled, _CURRENCY, r"\1")
         point[rest], comma[rest] = (

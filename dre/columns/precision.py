@@ -10,16 +10,17 @@ from dre.columns.numbers import EXACT_WHOLE, LARGEST, PRINTING_ERROR
 from dre.models.arrays import Floats, evenly_spaced
 from dre.rule_of_five import MIN_COUNT
 
-TAIL_SHARE = 0.001  # left out of a column's size, mean and deviation on each side
-DOUBLE_ERROR, SINGLE_ERROR = 2.0**-40, 2.0**-20  # relative, after a long sum in float64 and a short one in float32
+TAIL_SHARE = 0.001  # This share at each end is left out of a column's size, mean and deviation.
+# These are the relative errors after a long sum in float64, and after a short one in float32.
+DOUBLE_ERROR, SINGLE_ERROR = 2.0**-40, 2.0**-20
 RESIDUE_SIZE, RESIDUE_BITS = 2.0**-36, 8  # What a subtraction leaves in place of 0 is tiny, and has few binary digits.
 PROBE_NUMBERS = 200
 
 
 @dataclass(frozen=True, repr=False)
 class Precision:
-    is_single: bool  # whether numbers are compared as float32
-    anchors: Floats  # in order
+    is_single: bool  # If this is true, numbers are compared as float32.
+    anchors: Floats  # These are in ascending order.
     reaches: Floats  # A number this close to an anchor is that anchor.
     exact_below: float  # Whole numbers that float64 holds exactly have no error.
     residue_size: float

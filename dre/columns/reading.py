@@ -35,9 +35,9 @@ class Conventions:
     """What holds for a column in every table."""
 
     declared: Declaration = field(default_factory=Declaration)
-    kept_words: frozenset[str] = frozenset()  # words for a missing value that are levels here
+    kept_words: frozenset[str] = frozenset()  # These words usually mean a missing value, but are levels here.
     long_numbers: LongNumbers | None = None
-    state_ranges: tuple[tuple[float, float], ...] = ()  # numbers that are codes for a missing answer
+    state_ranges: tuple[tuple[float, float], ...] = ()  # Numbers in these ranges are codes for a missing answer.
 
 
 class TableReader:
@@ -58,7 +58,7 @@ class TableReader:
         codes = [code.strip().lower() for code in declared.missing_codes]
         reading = reading.then(partial(without_words, words={*MISSING_WORDS, *codes} - conventions.kept_words))
         if declared.date_formats and declared.kind == "date" and reading.cells.meaning == "numeric":
-            reading = reading.then(Cells.all_labels)  # such as 20240131, stored as a number
+            reading = reading.then(Cells.all_labels)  # A date such as 20240131 may be stored as a number.
         try:
             reading = (
                 # A few rows may show only two of yes, no and maybe.

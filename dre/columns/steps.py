@@ -39,7 +39,7 @@ class Reading:
 
     cells: Cells
     recipe: Recipe
-    lacks_century: bool = False  # whether its dates had years of two digits
+    lacks_century: bool = False  # This is true if its dates had years of two digits.
 
     def then(self, step: Step, result: Cells | None = None) -> "Reading":
         """Give `result` where choosing the step has already done its work."""

@@ -27,7 +27,7 @@ from dre.errors import InputError
 from dre.models.arrays import Flags, Floats, evenly_spaced
 
 MAX_MISTYPED_SHARE = 0.01  # So few unreadable dates are slips of the pen, and too few to decide a verdict.
-USUAL_FIRST_YEAR = 1969  # of the hundred that POSIX gives to two digits
+USUAL_FIRST_YEAR = 1969  # POSIX reads a year of two digits within the hundred that start here.
 PROBE_LABELS = 200
 
 

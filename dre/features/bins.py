@@ -77,7 +77,8 @@ def bin_column(
             cuts = _cuts(*held, "numeric", _DURATION_STEPS, spell_duration, scale)
         else:
             cuts = _cuts(*held, kind, (DAY,) if kind == "date" else (), _speller(kind), scale)
-        values = scale.rounded(np.array([cut.value for cut in cuts]))  # 0.7 in float32 is not under 0.7
+        # Otherwise 0.7 in float32 would count as under 0.7.
+        values = scale.rounded(np.array([cut.value for cut in cuts]))
         edges = np.sort(np.where([cut.opens for cut in cuts], values, np.nextafter(values, np.inf)))
         ids[:] = np.searchsorted(edges, numbers, side="right")
         bounds = list(zip([None, *cuts], [*cuts, None], strict=True))

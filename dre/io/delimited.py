@@ -117,7 +117,7 @@ def _header(preview: list[list[str]]) -> tuple[int, list[str]]:
             return above, ["", *preview[above]]
     header = preview[position]
     first_row = next((row for row in preview[position + 1 :] if any(row)), header)
-    if first_row[len(header) :] == [""]:  # a delimiter ends every row but the header
+    if first_row[len(header) :] == [""]:  # A delimiter ends every row but the header.
         return position, [*header, ""]
     return position, header[:-1] if header[len(first_row) :] == [""] else header
 

@@ -15,7 +15,7 @@ from dre.io import delta
 from dre.io.formats import format_of, padded, read_json_lines
 from dre.io.parquet import read_parquet
 
-_PART_NAME = re.compile(r"part-\d{5}\b.*")  # as Spark names the parts of a table in any format
+_PART_NAME = re.compile(r"part-\d{5}\b.*")  # Spark names the parts of a table so in any format.
 _FOLDER_MARKERS = ("/", "_$folder$")  # Object stores have no folders, so tools leave empty objects with these endings.
 _VERSIONED_TABLES = {r"(^|/)\.hoodie/": "a Hudi table", r"(^|/)metadata/.*\.metadata\.json$": "an Iceberg table"}
 _VERSIONED_TABLES[f"./{delta.LOG}/"] = "a folder around a Delta table"
@@ -40,7 +40,7 @@ def table_files(files: AbstractFileSystem, root: str) -> list[str]:
     ]
     if not found:
         raise UnreadableError("is an empty folder. Give the path of a table.")
-    return sorted(found, key=lambda path: (len(path), path))  # part.2 before part.10
+    return sorted(found, key=lambda path: (len(path), path))  # This puts part.2 before part.10.
 
 
 def _is_hidden(name: str) -> bool:

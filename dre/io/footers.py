@@ -13,11 +13,11 @@ from dre.errors import UnreadableError
 from dre.models.arrays import Flags, Floats, Ints
 
 MAX_FOOTER_ROWS = 40
-TAIL_ROWS = 80  # that are looked at before any column is added up
+TAIL_ROWS = 80  # So many last rows are looked at before any column is added up.
 FAR_ROWS = 10  # So many empty rows, beyond twice those between records, set a note apart.
 TOWERING = 2  # A total is at least so many times the largest of its terms.
 MIN_TERMS = 10  # Fewer numbers than this could add up to the next one by chance.
-SUM_ERROR = 1e-3  # relative; the terms may have been rounded for display
+SUM_ERROR = 1e-3  # A total may be off by this share, since its terms may have been rounded for display.
 
 _SUMMARY_WORDS = (
     "(grand |sub-?|overall )?totals?|totaa?le?|sum|summe|somme|suma|(ins)?gesamt|gesamtergebnis|all|合计",

@@ -15,7 +15,7 @@ from dre.io.footers import starts_with_totals, without_footer
 from dre.models.arrays import Flags, Ints
 
 PREVIEW_ROWS = 60
-MAX_NOTE_SHARE = 0.05  # of the rows; a column with no name and no more cells than this holds stray notes
+MAX_NOTE_SHARE = 0.05  # A column with no name holds stray notes if it fills no more than this share of the rows.
 _NUMBER_OR_DATE = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?|\d+[-/.]\d+[-/.]\d+.*")
 
 

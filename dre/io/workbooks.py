@@ -20,7 +20,7 @@ from dre.settings import Settings
 MAX_EMPTY_ROWS = 1_000  # A longer run of them says no more than this one.
 SMALL_SHEET_CELLS = 3_000_000
 
-MAX_STRAY_CELLS = 3  # in a column that stands alone
+MAX_STRAY_CELLS = 3  # A column with no neighbour and no more cells than this holds stray notes.
 SCANNED_ODS_BYTES = 100 * 2**20
 
 Rows = list[Sequence[object]]

@@ -8,11 +8,11 @@ from dre.models.arrays import Floats, block_slices
 from dre.models.losses import Loss
 from dre.settings import Settings
 
-SHRINKAGE = 0.5  # standard errors of evidence that a model needs before it gets any weight
-SILENT = 1e-9  # scores this small are rounding error
+SHRINKAGE = 0.5  # A model needs so many standard errors of evidence before it gets any weight.
+SILENT = 1e-9  # Scores this small are rounding error.
 RIDGE = 1e-7
 MAX_STEPS = 60
-NEW_MODELS = 12  # that one step may add
+NEW_MODELS = 12  # One step may add so many models to those in use.
 
 
 def held_out_risks(loss: Loss, offsets: Floats, labels: Floats, weights: Floats) -> Floats:

@@ -8,12 +8,12 @@ import numpy as np
 from array_api_compat import array_namespace, to_device
 from numpy.typing import NDArray
 
-Array = Any  # an array of any array API library
+Array = Any  # This is an array of any library that follows the array API.
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
 
-CACHE_BYTES = 4 * 2**20  # larger blocks fall out of the processor's cache and run slower
+CACHE_BYTES = 4 * 2**20  # Larger blocks fall out of the processor's cache and run slower.
 
 
 def namespace(array: Array) -> ModuleType:
@@ -32,7 +32,7 @@ def to_numpy(array: Array) -> Floats:
 
 def block_bytes(model: Array, budget: int) -> int:
     """How large a block of work on this array's device may be. A step needs a few of them at once."""
-    fast = max(CACHE_BYTES, 2 * model.nbytes)  # a product that adds to `model` must outweigh the adding
+    fast = max(CACHE_BYTES, 2 * model.nbytes)  # A block's product must cost more than adding its result to `model`.
     return min(budget // 3, fast) if str(model.device) == "cpu" else budget // 3
 
 

@@ -8,21 +8,21 @@ import numpy as np
 from dre.models.arrays import Array, Floats, like, namespace, squared_distances
 from dre.models.rows import Rows, View
 
-Bandwidths = dict[View, tuple[float, ...]]  # as multiples of the median distance
+Bandwidths = dict[View, tuple[float, ...]]  # These are multiples of the median distance.
 
 MEDIAN_POINTS = 1000
-JITTER = 1e-6  # keeps the penalty positive definite when centres repeat
+JITTER = 1e-6  # This keeps the penalty positive definite when centres repeat.
 LEADING_CENTRES = 900
 MAX_PAIRED_COLUMNS = 50
 MAX_COLUMN_FEATURES = 1_500
-POLYNOMIAL_RANGE = 4.0  # standard deviations, beyond which a polynomial would only follow outliers
+POLYNOMIAL_RANGE = 4.0  # Beyond so many standard deviations, a polynomial would only follow outliers.
 
 
 @dataclass(frozen=True, repr=False)
 class Basis(ABC):
     name: str
     view: View
-    anchor: Array  # its library and device are those of all the work on this basis
+    anchor: Array  # All the work on this basis uses this array's library and device.
 
     @property
     @abstractmethod

@@ -27,7 +27,7 @@ class ModelInfo:
     settings: dict[str, float | int | str]
     converged: bool = True
     iterations: int = 0
-    residual: float | None = None  # of the solver, relative to where it started
+    residual: float | None = None  # This is the solver's last residual, relative to its first.
     device: str = "cpu"
 
 
@@ -42,7 +42,8 @@ class Candidates:
 
     models: tuple[ModelInfo, ...]
     loss: Loss
-    held_out: Floats = field(repr=False)  # (n, k): each row scored by the models that did not train on it
+    # Each row is scored by the models that did not train on it. The shape is (rows, models).
+    held_out: Floats = field(repr=False)
     predict: Predict = field(repr=False)
 
 

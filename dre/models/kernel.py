@@ -17,7 +17,7 @@ from dre.models.samples import Sample
 from dre.models.solvers import QuadraticProblem, SmoothProblem, Solution
 
 BANDWIDTHS: Bandwidths = {"standard": (1, 0.5, 0.25), "ranks": (1, 0.4)}
-CENTRE_BUDGET = 10_000_000  # kernel values a bandwidth
+CENTRE_BUDGET = 10_000_000  # On large samples, rows times centres stays near this for each bandwidth.
 
 Problems = list[tuple[Basis, QuadraticProblem | SmoothProblem]]
 
@@ -100,7 +100,7 @@ class Kernels(Kernel):
 class KernelModels:
     """Kept in NumPy, so that they can travel to a worker with no GPU."""
 
-    models: list[tuple[Basis, Floats]]  # coefficients (size, lambdas, folds)
+    models: list[tuple[Basis, Floats]]  # The coefficients have the shape (size, lambdas, folds).
     may_use_gpu: bool
     budget: int
 

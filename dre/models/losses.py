@@ -6,17 +6,18 @@ from math import log
 from dre.models.arrays import Array, namespace
 from dre.settings import LossName
 
-MAX_LOG_RATIO = 30.0  # keeps every ratio finite and positive in float32
-MAX_QUADRATIC_RATIO = 99.0  # SQ and KuLSIF scores leave the range of their links, and are clipped to this
+MAX_LOG_RATIO = 30.0  # This keeps every ratio finite and positive in float32.
+# SQ and KuLSIF scores can leave the range of their links, so their ratios are clipped to this.
+MAX_QUADRATIC_RATIO = 99.0
 
 
 class Loss(ABC):
     """A margin loss l(y, f) with its link ratio = g(f) and its Bregman generator F."""
 
-    neutral_score = 0.0  # g(neutral_score) = 1; models and penalties measure the offset from it
+    neutral_score = 0.0  # This score stands for a ratio of 1. Models and penalties measure the offset from it.
     is_quadratic = False
     score_range: tuple[float, float]
-    log_ratio_slope: float  # d log g / df at the neutral score
+    log_ratio_slope: float  # This is d log g / df at the neutral score.
 
     @abstractmethod
     def value(self, labels: Array, scores: Array) -> Array: ...
@@ -87,7 +88,7 @@ class Logistic(Loss):
 
     def value(self, labels: Array, scores: Array) -> Array:
         xp = namespace(scores)
-        size = xp.abs(scores)  # several times faster than logaddexp
+        size = xp.abs(scores)  # This form is several times faster than logaddexp.
         return xp.log1p(xp.exp(-size)) + (size - labels * scores) / 2
 
     def derivatives(self, labels: Array, scores: Array) -> tuple[Array, Array]:
@@ -111,7 +112,7 @@ class Exponential(Loss):
 
     score_range = (-MAX_LOG_RATIO / 2, MAX_LOG_RATIO / 2)
     log_ratio_slope = 2.0
-    _MAX_EXPONENT = log(1e26)  # leaves room for sums in float32
+    _MAX_EXPONENT = log(1e26)  # This leaves room for sums in float32.
 
     def value(self, labels: Array, scores: Array) -> Array:
         xp = namespace(scores)

@@ -19,17 +19,18 @@ from dre.models.samples import Sample
 HIDDEN = (64, 64)
 EPOCHS = 125
 BATCH_ROWS = 512
-MAX_STEPS = 1_500  # large tables need fewer epochs
+MAX_STEPS = 1_500  # Large tables need fewer epochs, so the steps are capped.
 LEARNING_RATE = 3e-3
 
-Layers = list[tuple[Array, Array]]  # weights (folds, inputs, outputs) and biases (folds, 1, outputs)
+# A layer has weights of shape (folds, inputs, outputs), and biases of shape (folds, 1, outputs).
+Layers = list[tuple[Array, Array]]
 
 
 @dataclass(frozen=True, repr=False)
 class NetworkInput:
     rows: Rows
     labels: Floats
-    weights: Floats  # (n, folds)
+    weights: Floats  # The shape is (n, folds).
 
 
 @dataclass(frozen=True, repr=False)

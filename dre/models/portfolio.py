@@ -46,8 +46,8 @@ class Member:
 
     info: ModelInfo
     weight: float
-    held_out_risk: float  # under the aggregate's loss
-    clipped_share: float  # of its scores, outside the range of its link
+    held_out_risk: float  # This is measured with the aggregate's loss.
+    clipped_share: float  # This share of its scores lay outside the range of its link.
 
 
 @dataclass(frozen=True, repr=False)

@@ -23,11 +23,11 @@ SPARE_DIRECTIONS = 1021  # These serve the levels that get no axis of their own.
 class Rows:
     """Numbers on two scales (NaN where a cell has none), and levels as codes, the most common first."""
 
-    standard: Floats  # (n, numeric columns): centred and scaled
-    ranks: Floats  # the same cells as pooled ranks, uniform with variance 1
-    codes: Ints  # (n, coded columns)
-    levels: tuple[int, ...]  # how many codes each coded column has
-    common_levels: tuple[int, ...]  # how many of them are frequent enough to learn from
+    standard: Floats  # These are centred and scaled, in the shape (n, numeric columns).
+    ranks: Floats  # These are the same cells as ranks in both tables, uniform with variance 1.
+    codes: Ints  # The shape is (n, coded columns).
+    levels: tuple[int, ...]  # Each coded column has so many codes.
+    common_levels: tuple[int, ...]  # So many of its codes are frequent enough to learn from.
 
     @classmethod
     def of_numbers(cls, standard: Floats, ranks: Floats) -> "Rows":

@@ -22,7 +22,7 @@ MILD_WHITENING = 30
 
 @dataclass(frozen=True, repr=False)
 class Solution:
-    coefficients: Array  # (basis size, folds)
+    coefficients: Array  # The shape is (basis size, folds).
     converged: bool
     iterations: int
     residual: float
@@ -32,8 +32,8 @@ class Solution:
 class QuadraticProblem:
     """Solves the SQ and KuLSIF losses directly. They need only sums over rows, so one pass serves every fit."""
 
-    hessians: Array  # (folds, size, size)
-    gradients: Array  # (folds, size, 1), at the neutral score
+    hessians: Array  # The shape is (folds, size, size).
+    gradients: Array  # These are taken at the neutral score, in the shape (folds, size, 1).
     penalty: Array
 
     @classmethod
@@ -134,10 +134,10 @@ class SmoothProblem:
     """
 
     features: WhitenedFeatures
-    variances: Array  # (rank, 1)
+    variances: Array  # The shape is (rank, 1).
     loss: Loss
-    labels: Array  # (n, 1)
-    weights: Array  # (n, folds)
+    labels: Array  # The shape is (n, 1).
+    weights: Array  # The shape is (n, folds).
 
     @classmethod
     def build(cls, basis: Basis, loss: Loss, sample: Sample, budget: int) -> "SmoothProblem":

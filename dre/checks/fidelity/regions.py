@@ -41,7 +41,7 @@ class Region(Record):
 class Conditions:
     """All the conditions on one column: each is a set of its bins."""
 
-    members: Flags  # (conditions, bins)
+    members: Flags  # The shape is (conditions, bins).
     texts: list[str]
 
 
