@@ -65,7 +65,7 @@ class Ingestion:
         elif self.on_workers and self.outline.partitions:
             yield from self.outline.partitions
         else:
-            yield from map(Partition.carrying, self.source.batches(self.settings))
+            yield from map(Partition.carrying, filter(len, self.source.batches(self.settings)))
 
     def check_second_pass(self) -> None:
         if self.outline.n_rows > self.settings.training_rows:

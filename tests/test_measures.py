@@ -30,7 +30,8 @@ def test_propensity_measures_match_their_definitions(real, flawed):
     propensities = 1_500 / (1_500 + 500 * np.exp(report.log_ratios))
     assert report.propensity.pmse == pytest.approx(np.mean((propensities - 0.75) ** 2))
     assert report.propensity.specks == pytest.approx(ks_2samp(propensities[:500], propensities[500:]).statistic)
-    assert report.propensity.auc == pytest.approx(roc_auc_score(np.arange(2_000) >= 500, propensities))
+    # Ratios that agree to a thousandth are summed as one group, and so count as ties.
+    assert report.propensity.auc == pytest.approx(roc_auc_score(np.arange(2_000) >= 500, propensities), abs=2e-5)
     assert report.propensity.pmse_ratio > 3
 
 

@@ -169,7 +169,7 @@ def test_a_file_that_changes_between_passes_is_refused_and_one_that_is_touched_i
         return judged(executor, real=real, synthetic=path)
 
     assert judged_despite(lambda path: path.touch()).provenance.synthetic.rows == 3_000
-    for other in (fresh[::-1], fresh[:100], pd.concat([fresh, fresh])):
+    for other in (fresh[::-1], fresh[:100], fresh[:0], pd.concat([fresh, fresh])):
         with pytest.raises(dre.InputError, match="changed while"):
             judged_despite(lambda path, other=other: saved(other, path))
 

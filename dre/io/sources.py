@@ -12,7 +12,7 @@ from dre import limits
 from dre.columns.arrow_types import plain
 from dre.columns.raw import RawTable
 from dre.errors import InputError, UnreadableError
-from dre.io.faults import explained
+from dre.io.faults import ChangedError, explained
 from dre.io.partitions import Partition, Span, in_batches, partition_rows
 from dre.settings import Settings
 
@@ -60,7 +60,8 @@ class Source(ABC):
         return self._checked(self.pieces(settings, note), 0, settings)
 
     def batches_of(self, partition: Partition, settings: Settings) -> Iterator[RawTable]:
-        return self._checked(self.pieces_of(partition, settings), partition.first_row, settings)
+        pieces = _with_count(self.pieces_of(partition, settings), partition.n_rows)
+        return self._checked(pieces, partition.first_row, settings)
 
     def _checked(self, pieces: Iterator[RawTable], first_row: int, settings: Settings) -> Iterator[RawTable]:
         checked = (replace(piece, cells=_within_limits(piece.cells), label=self.label) for piece in pieces)
@@ -71,6 +72,15 @@ class Source(ABC):
         except InputError:
             self.check_unchanged()  # A file that is being rewritten must not be called damaged.
             raise
+
+
+def _with_count(pieces: Iterator[RawTable], n_rows: int) -> Iterator[RawTable]:
+    """An address that no longer holds its rows belongs to a file that has changed."""
+    for piece in pieces:
+        n_rows -= len(piece)
+        yield piece
+    if n_rows:
+        raise ChangedError
 
 
 def with_names(table: pa.Table) -> pa.Table:

@@ -54,7 +54,7 @@ class Storage:
     def create(self, path: str, content: Content) -> None:
         """Write a file unless it exists."""
         if isinstance(content, bytes):
-            return self._send_new(path, partial(self.files.pipe_file, value=content))
+            return self._send_new(path, lambda target, **options: self.files.pipe_file(target, content, **options))
         with tempfile.TemporaryDirectory(prefix="dre-") as scratch:
             with (whole := Path(scratch, "file")).open("wb") as file:
                 content(file)
