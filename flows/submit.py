@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from threading import Event
 from typing import Any
 
 import dask
@@ -17,7 +18,7 @@ from dre.errors import DreError, ServiceError
 from flows.cluster import CPU, GPU, WORKER_SECONDS, is_network_trusted
 from flows.members import Members
 
-POLL_SECONDS = 0.02
+PROGRESS_SECONDS = 0.25
 SMALL_CLUSTER = 4  # A cluster with fewer workers than this is small.
 
 
@@ -91,8 +92,10 @@ class Submitter:
 
     def _wait(self, future: Future[Any]) -> Any:
         served = checked = time.monotonic()
+        ended = Event()
+        future.add_done_callback(lambda _: ended.set())
         while not future.done():
-            time.sleep(POLL_SECONDS)
+            ended.wait(PROGRESS_SECONDS)
             self.on_progress(self.count - sum(not task.done() for task in list(self.held.values())), self.count)
             if (now := time.monotonic()) > checked + 2:
                 checked, offered = now, self.members.resources()

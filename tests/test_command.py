@@ -1,6 +1,7 @@
 """The commands that need no Prefect."""
 
 import json
+import subprocess
 import sys
 
 import numpy as np
@@ -29,10 +30,9 @@ def test_evaluate_imports_no_orchestrator(workspace):
     assert not imported & {"prefect", "distributed", "torch"}
 
 
-def test_evaluate_still_finds_scikit_learn_for_a_target(workspace):
-    tables = workspace.table("a.csv", 1), workspace.table("b.csv", 2)
-    run = workspace.run("evaluate", *tables, "--target", "income", "--json")
-    assert json.loads(run.stdout)["analysis"]["target"] == "income"
+def test_a_process_that_trains_nothing_imports_no_learner():
+    code = "import sys, flows.evaluate, flows.inbox; print({'lightgbm', 'sklearn'} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
 
 
 def test_evaluate_prints_only_json_and_checks_the_verdict(workspace):

@@ -1,14 +1,15 @@
 """Boosted trees under the logistic loss. Each number of rounds in STOPS counts as a model of its own."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise
 from threading import Lock
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
-import lightgbm
 import numpy as np
 
 from dre.models.arrays import Flags, Floats, Ints, block_slices
@@ -17,6 +18,10 @@ from dre.models.losses import LOGISTIC
 from dre.models.rows import Rows
 from dre.models.samples import Pooled, Sample
 from dre.models.threads import thread_map
+
+# LightGBM brings scikit-learn along and takes a second to import, so only a process that trains imports it.
+if TYPE_CHECKING:
+    import lightgbm
 
 STOPS = (0, 2, 4, 8, 16, 32, 48, 64, 96, 128, 160, 200, 250, 300, 400)
 BINNING_CELLS = 6_000_000
@@ -30,7 +35,7 @@ AMPLE_GAIN = 2e-4  # A gain of this many nats a round always meets that pace.
 FULL_PACE_ROWS = 75_000  # On fewer rows a round is cheap, so the pace that it must keep falls in proportion.
 SMALL_ROWS = 4_000  # A table with fewer rows counts as small.
 
-_BOOSTER_LOCKS = WeakKeyDictionary[lightgbm.Booster, Lock]()
+_BOOSTER_LOCKS: WeakKeyDictionary[lightgbm.Booster, Lock] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,7 @@ class Shape:
     parameters: dict[str, float | int]
     on_small_tables: dict[str, float | int] = field(default_factory=dict)
 
-    def for_rows(self, n_rows: int) -> "Shape":
+    def for_rows(self, n_rows: int) -> Shape:
         return replace(self, parameters=self.parameters | self.on_small_tables) if n_rows < SMALL_ROWS else self
 
 
@@ -134,6 +139,8 @@ def tree_matrix(rows: Rows, members: Ints | None = None) -> Floats:
 
 def binned_rows(pooled: Pooled, members: Ints, shape: Shape, seed: int) -> lightgbm.Dataset:
     """The rows as a LightGBM data set. Binning does not look at the labels, so all folds can share the bins."""
+    import lightgbm
+
     matrix, leaf_rows = tree_matrix(pooled.rows, members), int(np.clip(len(members) // 50, 3, 20))
     is_wide = matrix.shape[1] > WIDE_COLUMNS
     parameters: dict[str, Any] = {
@@ -161,6 +168,8 @@ def binned_rows(pooled: Pooled, members: Ints, shape: Shape, seed: int) -> light
 
 def new_booster(data: lightgbm.Dataset, weights: Floats) -> lightgbm.Booster:
     """A booster with no trees yet, on the rows that have weight."""
+    import lightgbm
+
     used = np.flatnonzero(weights)
     part = data.subset(used.tolist(), data.params).construct()
     return lightgbm.Booster(data.params, part.set_weight(weights[used] * len(used)))

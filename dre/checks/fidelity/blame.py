@@ -5,9 +5,8 @@ out by the Shapley values of its log-ratio, so the columns' parts add up to that
 """
 
 from dataclasses import replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-import lightgbm
 import numpy as np
 
 from dre.checks.evidence import Evidence
@@ -23,6 +22,9 @@ from dre.models.threads import core_share
 from dre.models.trees import STOPS, quick_booster, staged_scores, tree_matrix
 from dre.record import Record
 from dre.settings import Kind, Settings
+
+if TYPE_CHECKING:
+    from lightgbm import Booster
 
 TRAINING_ROWS = 30_000
 EXPLAINED_ROWS = 3_000
@@ -96,7 +98,7 @@ def column_results(evidence: Evidence, divergence: float) -> tuple[list[ColumnRe
     return results, method
 
 
-def _held_out_by_quick_trees(sample: Sample, settings: Settings, rows: int) -> tuple[lightgbm.Booster, Pooled]:
+def _held_out_by_quick_trees(sample: Sample, settings: Settings, rows: int) -> tuple["Booster", Pooled]:
     rng = generator(settings.seed, "blame")
     rounds = int(np.clip(np.sqrt(min(sample.effective_units())), 8, 100))
     booster = quick_booster(sample, sample.subsample(TRAINING_ROWS, rng, sample.first_part), rounds, settings.seed)

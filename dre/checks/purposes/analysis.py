@@ -1,6 +1,5 @@
 """Utility for one analysis: regression on a target column, and prediction of it."""
 
-import lightgbm
 import numpy as np
 
 from dre.checks.evidence import Evidence
@@ -69,6 +68,10 @@ def analysis(evidence: Evidence, target: str) -> Analysis:
     matrix = tree_matrix(rest := evidence.comparison.encoding.without(sample.rows, {target}))
 
     def accuracy(trains: Flags, weights: Floats) -> float:
+        # These are slow to import, and a process that only reads reports needs neither.
+        import lightgbm
+        from sklearn.metrics import r2_score, roc_auc_score
+
         parameters = {
             "objective": "binary" if level else "l2",
             "num_threads": 1,
@@ -81,8 +84,6 @@ def analysis(evidence: Evidence, target: str) -> Analysis:
             matrix[trains], outcome[trains], weight=weights[trains], categorical_feature=categorical
         )
         predicted = lightgbm.train(parameters, data, 100).predict(matrix[parts[1]], num_threads=1)
-        from sklearn.metrics import r2_score, roc_auc_score  # It is slow to import.
-
         return (roc_auc_score if level else r2_score)(outcome[parts[1]], predicted, sample_weight=plain[parts[1]])
 
     return Analysis(
