@@ -18,7 +18,6 @@ from dre.store.versions import Store
 from flows.announce import ProgressArtifact, announce, announce_arrival
 from flows.cluster import task_runner
 from flows.failures import FAILURE_HOOKS, retried_later
-from flows.network import check_address
 from flows.pipeline import evaluate_and_publish
 from flows.runs import RELEASE_FLOW, SWEEP_FLOW, already_due, find_runs, in_states, run_name
 from tasks.guard import guarded
@@ -42,7 +41,6 @@ def evaluate_arrival(
         cluster: The address of a Dask scheduler. Leave it empty for a local cluster.
         trusted_network: Allow a cluster on another host that does not use TLS.
     """
-    check_address(cluster, trusted_network)
     with retried_later():
         inbox = Inbox(load_config(config), dataset)
         name = inbox.name_of(file)

@@ -13,6 +13,7 @@ from dre.errors import ServiceError
 from dre.models import devices
 from dre.models.kernel import Kernels
 from dre.version import source_version
+from flows import cluster
 from flows.members import Members
 from flows.network import check_address
 from tasks.devices import OnDevice
@@ -34,6 +35,12 @@ def test_loopback_and_encrypted_addresses_need_none():
         except dre.InputError:
             refused.append(address)
     assert refused == ["tcp://0.0.0.0:1"]
+
+
+def test_a_flow_refuses_a_plain_cluster_before_it_connects(monkeypatch):
+    monkeypatch.setattr(cluster.flow_run, "get_parameters", lambda: {"cluster": f"tcp://0.0.0.0:{free_port()}"})
+    with pytest.raises(dre.InputError, match="unencrypted"), cluster.open_cluster():
+        pass
 
 
 def test_the_commands_refuse_a_plain_cluster_before_they_start_anything(workspace):

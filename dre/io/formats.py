@@ -32,7 +32,10 @@ JSON_PIECE_CHARACTERS = 4 * 2**20
 
 
 def read_json_lines(stream: IO[bytes], settings: Settings) -> Iterator[RawTable]:
-    """A record may leave out its missing values, so the columns are known only after the last one."""
+    """A record may leave out its missing values, so the columns are known only after the last one.
+
+    Arrow's reader is faster, but it refuses a column of numbers and labels, and rounds long identifiers to one value.
+    """
     text, pieces, names, n_lines = as_text(stream), [], dict[str, None](), 0
     while lines := io.StringIO(next_lines(text, JSON_PIECE_CHARACTERS), newline="").readlines():
         records = [_record(line, number) for number, line in enumerate(lines, n_lines + 1) if line.strip()]
