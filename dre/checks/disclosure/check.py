@@ -24,4 +24,4 @@ def judge(evidence: Evidence) -> Judgement:
     return Judgement("pass", ["Copying is not flagged."])
 
 
-CHECK = Check("Does the release expose real people?", judge, count=count_matches)
+CHECK = Check("Does the release copy real rows, keys or texts?", judge, count=count_matches)
