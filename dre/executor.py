@@ -11,6 +11,7 @@ from dre.models.portfolio import AnyFamily
 from dre.stages import Stage
 
 Later = Any  # This stands for a stage's result, which may not be ready and may lie in another process.
+Answer = Callable[[], Any]
 
 MERGED_AT_ONCE = 16
 
@@ -31,8 +32,15 @@ class Executor(ABC):
         """Run a stage in this process, and give its result."""
 
     @abstractmethod
+    def request(self, later: Later, look: Callable[[Any], Any] = itself) -> Answer:
+        """Ask for `look(result)`, to be computed where the result lies. Calling the answer waits for it.
+
+        A busy worker answers only between two stages, so ask for many results before waiting for the first.
+        """
+
     def fetch(self, later: Later, look: Callable[[Any], Any] = itself) -> Any:
-        """Wait for a result and give `look(result)`, computed where the result lies. A stage's error is raised here."""
+        """Wait for a result and give `look(result)`. A stage's error is raised here."""
+        return self.request(later, look)()
 
     @abstractmethod
     def spans(self) -> Iterable[tuple[str, float]]:
@@ -41,7 +49,7 @@ class Executor(ABC):
     @property
     @abstractmethod
     def window(self) -> int:
-        """How many partitions must be under way at once to keep every worker busy."""
+        """How many partitions may be held in memory at once, which is a few more than there are workers."""
 
     def side_by_side(self, threads: int) -> AbstractContextManager[object]:
         """Within this block, an executor that has only this process may run so many stages at once."""

@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
-from dre.executor import Executor, Later, found_in, itself, replaced
+from dre.executor import Answer, Executor, Later, found_in, itself, replaced
 from dre.models.threads import core_share
 from dre.stages import Stage, timing_name
 
@@ -58,8 +58,8 @@ class LocalExecutor(Executor):
         self._spans.append((name, time.perf_counter() - start))
         return result
 
-    def fetch(self, later: Later, look: Callable[[Any], Any] = itself) -> Any:
-        return look(replaced(later, Future, Future.result))
+    def request(self, later: Later, look: Callable[[Any], Any] = itself) -> Answer:
+        return lambda: look(replaced(later, Future, Future.result))
 
     def spans(self) -> list[tuple[str, float]]:
         return self._spans

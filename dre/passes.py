@@ -10,7 +10,7 @@ from operator import attrgetter
 from typing import Any
 
 from dre import stages
-from dre.executor import Executor, Later
+from dre.executor import Answer, Executor, Later, itself
 from dre.io.partitions import Partition
 from dre.io.sampling import Outline
 from dre.io.sources import Source
@@ -49,9 +49,10 @@ class Ingestion:
     def sample(self, run: Executor) -> Later:
         """Finish the pass. The sample is not kept here, so its memory is freed once it is encoded."""
         started, self._started = self._started or [None], []
+        were_read = [run.request(later, bool) for later in started]
         parts = [
-            later if later and run.fetch(later, bool) else run.here(stages.ingest, self.source, *arguments, False)
-            for later, arguments in zip(started, self._arguments(), strict=True)
+            later if was_read() else run.here(stages.ingest, self.source, *arguments, False)
+            for later, was_read, arguments in zip(started, were_read, self._arguments(), strict=True)
         ]
         sampled = run.merged(stages.merge_samples, parts, self.settings)
         self.outline = run.fetch(sampled, attrgetter("outline"))
@@ -113,10 +114,12 @@ class Scoring:
 
     def _in_order(self, work: Iterable[tuple[str, Partition]]) -> Iterator[Later]:
         """Only a few partitions are under way at once, and their scores are written in the order of their rows."""
-        pending: deque[tuple[str, Partition, Later]] = deque()
+        pending: deque[tuple[str, Partition, Later, Answer]] = deque()
         for role, partition in work:
-            pending.append((role, partition, self._start(role, partition)))
-            if len(pending) >= self.run.window:
+            later, is_sent = self._start(role, partition), partition.cells is not None
+            pending.append((role, partition, later, self.run.request(later, itself if is_sent else _without_summaries)))
+            # An address takes no memory, so enough of them can wait that one slow partition leaves no worker idle.
+            while len(pending) >= self.run.window * (1 if is_sent else 3):
                 yield from self._collect(*pending.popleft())
         while pending:
             yield from self._collect(*pending.popleft())
@@ -126,14 +129,13 @@ class Scoring:
         side, fitted = (0, self.fitted) if role == "real" else (1, {role: self.fitted[role]})
         return self.run(stages.score_partition, source, partition, side, fitted, f"{role} {partition}")
 
-    def _collect(self, role: str, partition: Partition, later: Later) -> Iterator[Later]:
+    def _collect(self, role: str, partition: Partition, later: Later, answer: Answer) -> Iterator[Later]:
         """Write a partition's scores, and pass on its summary to be merged on the workers.
 
         A cluster keeps a task's arguments for as long as another task depends on it. So if the partition was sent,
         its summary is fetched and merged here instead.
         """
-        was_sent = partition.cells is not None
-        scored = self.run.fetch(later) if was_sent else self.run.fetch(later, _without_summaries)
+        scored = answer()
         if scored is None:
             table = self.tables[role]
             batches = table.source.batches_of(partition, table.settings)
@@ -141,7 +143,7 @@ class Scoring:
             return
         if scored.log_ratios is not None:
             self.rows.append(scored.log_ratios)
-        if was_sent:
+        if partition.cells is not None:
             self._of_sent_partitions = Scored.merged([self._of_sent_partitions, scored])
         else:
             yield later

@@ -12,7 +12,7 @@ from prefect.futures import PrefectFuture
 
 from dre import stages
 from dre.errors import InputError
-from dre.executor import Executor, Later, found_in, itself, replaced
+from dre.executor import Answer, Executor, Later, found_in, itself, replaced
 from dre.io.sources import Source
 from dre.models.portfolio import AnyFamily
 from dre.settings import Settings
@@ -70,12 +70,17 @@ class DaskExecutor(Executor):
         self.submit.count += 1
         return task(*arguments)
 
-    def fetch(self, later: Later, look: Callable[[Any], Any] = itself) -> Any:
+    def request(self, later: Later, look: Callable[[Any], Any] = itself) -> Answer:
         if not isinstance(later, _Submitted):
-            return look(later)
-        seen = self.submit.peek(later.future, look)
-        later.mark_completed()
-        return seen
+            return lambda: look(later)
+        question = self.submit.ask(later.future, look)
+
+        def answer() -> Any:
+            seen = self.submit.answer(question)
+            later.mark_completed()
+            return seen
+
+        return answer
 
     def spans(self) -> list[tuple[str, float]]:
         return [*self._own_spans, *self.submit.spans()]

@@ -67,9 +67,13 @@ class Submitter:
         """Let the cluster drop a task's result once no other task needs it."""
         self.held.pop(future.wrapped_future.key).release()
 
-    def peek(self, future: Any, look: Callable[[Any], Any]) -> Any:
-        """Wait for a task and give `look(result)`, computed where the result is. Raises the first failure."""
-        answer = self._wait(self._beside(future.wrapped_future, _look, look))
+    def ask(self, future: Any, look: Callable[[Any], Any]) -> Future[Any]:
+        """Have `look(result)` computed where a task's result is, once it is there."""
+        return self._beside(future.wrapped_future, _look, look)
+
+    def answer(self, question: Future[Any]) -> Any:
+        """Wait for what was asked. If the task did not complete, this raises the run's first failure."""
+        answer = self._wait(question)
         if answer is not None:
             return answer[0]
         for upstream in list(self.held.values()):

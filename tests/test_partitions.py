@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dre
-from dre import executor, limits, stages
+from dre import executor, limits, passes, stages
 from dre.io import delimited, files, partitions, text
 from dre.io.opening import open_table
 from dre.io.sampling import merge_samples, sample_partition, sample_table
@@ -125,6 +125,22 @@ def test_workers_get_the_direct_result_and_no_file_is_read_over_three_times(
     assert len(bytes_read) == sum(path.is_file() for path in tmp_path.rglob("*"))
     for path, total in bytes_read.items():
         assert 2 < total / os.path.getsize(path) <= 3, path  # noqa: PTH202
+
+
+def test_results_are_asked_for_before_the_first_is_awaited(tables, tmp_path):
+    """Asked for in turn, each would wait behind its worker's next task, and further workers would stand idle."""
+    open_requests, most = Counter(), Counter()
+
+    class Counting(Cluster):
+        def request(self, later, look=executor.itself):
+            answer = super().request(later, look)
+            open_requests[look] += 1
+            most[look] = max(most[look], open_requests[look])
+            return lambda: open_requests.subtract([look]) or answer()
+
+    judged(Counting(), **{role: saved(tables[role], tmp_path / f"{role}.parquet") for role in ("real", "synthetic")})
+    assert most[bool] == 4  # The first pass asks of each of a table's four partitions whether it was read.
+    assert most[passes._without_summaries] >= 3
 
 
 def test_a_table_that_fits_its_sample_is_read_twice(real, fresh, bytes_read, tmp_path):
