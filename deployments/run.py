@@ -29,7 +29,7 @@ def run_flow(release: "Release", config: Config, say: Callable[[str], None]) -> 
         own = stack.enter_context(server.own_server()) if is_own else None
         stack.enter_context(watchdog.watching([own.lifeline] if own else []))
 
-        from flows.cluster import starting_early
+        from flows.cluster import collect_records, starting_early
 
         if config.cluster is None:
             stack.enter_context(starting_early())
@@ -72,6 +72,8 @@ def run_flow(release: "Release", config: Config, say: Callable[[str], None]) -> 
                 f"The Prefect server went away ({type(error).__name__}). Restart it and run again."
             ) from None
         send_records()
+        if is_own and submitted and config.cluster:
+            collect_records(config.cluster)
         outcome: Any = state.result(raise_on_failure=False)
         outcome = outcome.report if isinstance(outcome, RejectedError) else outcome
         if is_own and submitted and not isinstance(outcome, BaseException):

@@ -99,8 +99,13 @@ def local_cluster() -> Iterator[SpecCluster]:
         try:
             yield cluster
         finally:
-            with suppress(OSError), Client(cluster, set_as_default=False) as client:
-                client.run(_send_records_from_worker, on_error="ignore")
+            collect_records(cluster)
+
+
+def collect_records(cluster: SpecCluster | str) -> None:
+    """Have the workers send their waiting records and hang up. Otherwise they stay bound to this Prefect server."""
+    with suppress(OSError), Client(cluster, timeout=CONNECT_SECONDS, set_as_default=False) as client:
+        client.run(_send_records_from_worker, on_error="ignore")
 
 
 async def _send_records_from_worker() -> None:
