@@ -71,6 +71,7 @@ def test_the_full_preset_is_the_papers_grid():
 TINY = "Preset({}, mixtures=2, draws=1, dimensions=3, rows=60, rate_rows=(30, 60), rate_draws=1)"
 
 
+@pytest.mark.slow
 def test_the_flow_computes_only_what_is_missing_and_the_command_fills_the_page(workspace):
     results, page = workspace.folder / "paper-results", workspace.folder / "page.md"
     results.mkdir()

@@ -102,6 +102,7 @@ def test_the_run_form_explains_each_field_and_notes_start_no_run(serving):
     assert not serving.runs("README")
 
 
+@pytest.mark.slow
 def test_a_killed_run_ends_crashed_and_the_sweep_completes_it(serving):
     serving.finished("early")
     wait_for(serving.is_idle)  # the sweep at start-up would announce the file a second time
