@@ -54,10 +54,10 @@ def tall(options: Namespace) -> None:
     commands, reference = {"`dre evaluate`": EVALUATE, "`dre run`": (DRE, "run", *TABLES)}, dict[str, float]()
     with scratch() as folder:
         measure(DRE, "demo", folder=folder)
-        for n_rows in (100_000, 1_000_000, 10_000_000):
+        for n_rows, names in {100_000: commands, 1_000_000: commands, 10_000_000: ["`dre run`"]}.items():
             write_tables(folder, round(n_rows * options.scale), 30)
-            for name, command in commands.items():
-                seconds, memory = measure(*command, folder=folder)
+            for name in names:
+                seconds, memory = measure(*commands[name], folder=folder)
                 growth = seconds / reference.setdefault(name, seconds)
                 row(f"{n_rows * options.scale:,.0f}", name, seconds, growth, memory, *score_and_stages(folder))
 
