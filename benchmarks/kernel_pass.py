@@ -21,7 +21,7 @@ FEATURES = 100
 def _sample(n_rows: int) -> Sample:
     rng = np.random.default_rng(0)
     numbers = rng.standard_normal((2 * n_rows, FEATURES), np.float32)
-    rows = Rows(numbers, numbers, np.empty((2 * n_rows, 0), np.int32), (), ())
+    rows = Rows(numbers, numbers, np.empty((2 * n_rows, 0), np.int32), (), (), numbers[:, :0])
     return Sample(rows, n_rows, np.ones(2 * n_rows), np.arange(2 * n_rows), rng.integers(5, size=2 * n_rows), 5)
 
 

@@ -28,12 +28,15 @@ class Options(TypedDict, total=False):
     memory_mb: int
     types: Mapping[str, Kind]
     exclude: Names
+    include: Names
     missing: Names
     date_format: Names
     decimal: Literal[".", ","] | None
     sheet: str | None
     weight: str | None
     copies: str | None
+    rules: Names
+    analyses: Names
     by: str | None
     target: str | None
     permutations: int
@@ -43,6 +46,8 @@ class Options(TypedDict, total=False):
     min_score: float
     min_rows: int
     max_copy_share: float
+    max_breach_share: float
+    max_effect_gap: float
     max_lost_share: float
 
 

@@ -7,14 +7,14 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from dre.errors import InputError
 
-FamilyName = Literal["kernel", "kernels", "trees", "network"]
+FamilyName = Literal["kernel", "kernels", "trees", "tables", "network"]
 LossName = Literal["kulsif", "exp", "lr", "sq"]
 Combine = Literal["aggregate", "select", "average"]
 CheckName = Literal["fidelity", "rules", "structure", "purposes", "disclosure"]  # See dre.checks.registry.
 Kind = Literal["numeric", "categorical", "boolean", "date", "key", "text"]
 
 RESOURCE_SETTINGS = ("device", "memory_mb")  # These change results by rounding error only.
-DEFAULT_MODELS: tuple[FamilyName, ...] = ("kernels", "trees")
+DEFAULT_MODELS: tuple[FamilyName, ...] = ("kernels", "trees", "tables")
 
 
 def _listed(value: object) -> object:
@@ -60,7 +60,7 @@ class Settings(BaseModel):
     models: tuple[FamilyName, ...] = Field(
         DEFAULT_MODELS,
         min_length=1,
-        description="Model families: kernels, trees, network, or kernel for the paper's single bandwidth.",
+        description="Model families: kernels, trees, tables, network, or kernel for the paper's single bandwidth.",
     )
     loss: LossName = Field("sq", description="Loss of the kernel models: kulsif, exp, lr or sq.")
     combine: Combine = Field("aggregate", description="How models combine: aggregate, select or average.")
@@ -85,6 +85,7 @@ class Settings(BaseModel):
         description="COLUMN=KIND, where KIND is numeric, categorical, boolean, date, key or text.",
     )
     exclude: Names = Field((), description="Columns to leave out.")
+    include: Names = Field((), description="Judge these columns only; by default all.")
     missing: Names = Field((), description="Further codes that mean missing, as CODE or COLUMN=CODE.")
     date_format: Names = Field((), description="A strptime format, as FORMAT or COLUMN=FORMAT.")
     decimal: Literal[".", ","] | None = Field(None, description="Decimal mark, where a file leaves it open.")
@@ -95,6 +96,8 @@ class Settings(BaseModel):
         description="Column that numbers the copies of a release, or 'files' for the files of its folder.",
     )
 
+    rules: Names = Field((), description='A rule that must hold in every row, such as "end >= start".')
+    analyses: Names = Field((), description='A regression that must come out the same, such as "income ~ age + race".')
     by: str | None = Field(None, description="Column whose subgroups each get a score.")
     target: str | None = Field(None, description="Column to regress on and predict from the others.")
 
@@ -108,6 +111,12 @@ class Settings(BaseModel):
     min_score: float = Field(0.99, gt=0, lt=1, description="The score that a release must reach.")
     min_rows: int = Field(2_000, ge=0, description="Rows that each table needs before a release can pass.")
     max_copy_share: float = Field(0.01, ge=0, le=1, description="Copying is flagged when surely above this.")
+    max_breach_share: float = Field(
+        0.001, ge=0, le=1, description="A learned rule fails the release when surely broken in more of its rows."
+    )
+    max_effect_gap: float = Field(
+        0.1, gt=0, description="A coefficient may be off by this effect, in deviations of the outcome."
+    )
     max_lost_share: float = Field(
         0.01, gt=0, le=1, description="A lost level with this share of real rows is a severe finding."
     )

@@ -18,6 +18,7 @@ _SDV_KINDS: dict[str, Kind] = {
     "boolean": "boolean",
     "datetime": "date",
     "id": "key",
+    "text": "text",
 }
 _SDV_KINDS_IF_NOT_PERSONAL: dict[str, Kind | None] = {"latitude": "numeric", "longitude": "numeric", "unknown": None}
 
@@ -25,7 +26,7 @@ _SDV_KINDS_IF_NOT_PERSONAL: dict[str, Kind | None] = {"latitude": "numeric", "lo
 @dataclass(frozen=True)
 class Declaration:
     kind: Kind | None = None
-    is_excluded: bool = False
+    exclusion: str | None = None  # This says why the column is left out, if the user asked for that.
     is_weight: bool = False
     missing_codes: tuple[str, ...] = ()
     date_formats: tuple[str, ...] = ()
@@ -41,7 +42,7 @@ def declarations(names: Sequence[str], others: Sequence[str], settings: Settings
 
     def resolve(name: str, setting: str) -> str:
         found = match_names([name], names).get(name) or match_names([name], others).get(name)
-        if found is None or (setting in ("weight", "by", "target") and found not in names):
+        if found is None or (setting in ("weight", "by", "target", "include") and found not in names):
             raise InputError(f"The setting {setting} names {name!r}, which is no column of the real table.")
         return found
 
@@ -51,6 +52,7 @@ def declarations(names: Sequence[str], others: Sequence[str], settings: Settings
 
     kinds = {resolve(name, "types"): kind for name, kind in settings.types.items()}
     excluded = {resolve(name, "exclude") for name in settings.exclude}
+    included = {name for each in settings.include for name in _with_parts(resolve(each, "include"), names)} or {*names}
     weight = settings.weight and resolve(settings.weight, "weight")
     for setting in ("by", "target"):
         if (name := getattr(settings, setting)) is not None:
@@ -60,13 +62,18 @@ def declarations(names: Sequence[str], others: Sequence[str], settings: Settings
     return {
         name: Declaration(
             kinds.get(name),
-            name in excluded,
+            "you excluded it" if name in excluded else None if name in included else "you did not include it",
             name == weight,
             tuple(code for column, code in codes if column in (None, name)),
             tuple(spelling for wanted in (name, None) for column, spelling in formats if column == wanted),
         )
         for name in names
     }
+
+
+def _with_parts(name: str, names: Sequence[str]) -> list[str]:
+    """A nested column stands beside its parts, which are named after it."""
+    return [each for each in names if each == name or each.startswith(f"{name}.")]
 
 
 def _checked_date_format(spelling: str) -> str:
@@ -79,7 +86,7 @@ def _checked_date_format(spelling: str) -> str:
 def _sdv_kind(column: dict[str, Any]) -> Kind | None:
     """SDV makes up the values of its other types (name, city and so on) afresh, unless they are not personal."""
     if column.get("pii", True):
-        return _SDV_KINDS.get(column["sdtype"], "text")
+        return _SDV_KINDS.get(column["sdtype"], "key")
     return (_SDV_KINDS | _SDV_KINDS_IF_NOT_PERSONAL).get(column["sdtype"], "categorical")
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from dre.columns.cells import MAX_CODES, TIMES, Cells
+from dre.columns.prose import is_named_personal
 from dre.models.arrays import Floats
 from dre.settings import Kind
 
@@ -50,12 +51,12 @@ def decide(name: str, real: Cells, synthetic: Cells | None) -> Decision:
     if _KEY_NAME.search(name) and is_whole and n_distinct >= max(20, n_values / 5):
         return Decision("key", "it is named like a key and its values seldom repeat")
     is_unique = len(distinct) >= max(20, MIN_UNIQUE_SHARE * counts.sum())
-    if is_whole and is_unique and distinct[0] >= 0 and _NUMBERED_NAME.fullmatch(_as_words(name)):
+    if is_whole and is_unique and distinct[0] >= 0 and _NUMBERED_NAME.fullmatch(as_words(name)):
         return Decision("key", "it is named like an account number and its values hardly repeat")
     if cells.meaning in TIMES and len(distinct):
         return Decision("date", f"its values are {'dates' if cells.meaning == 'date' else 'times or durations'}")
     if n_labels > min(len(distinct) - 1, MAX_CODES) and counts.sum() < 0.9 * n_values:
-        return _decide_labels(cells, int(n_values))
+        return _decide_labels(name, cells, int(n_values))
     meanings = {side.meaning for side in (real, synthetic) if side is not None}
     if "boolean" in meanings and np.isin(distinct, (0, 1)).all():
         return Decision("boolean", "its values are true and false")
@@ -64,7 +65,7 @@ def decide(name: str, real: Cells, synthetic: Cells | None) -> Decision:
     return Decision("numeric", "its values are numbers" + (", and each code is a state" if n_labels else ""))
 
 
-def _as_words(name: str) -> str:
+def as_words(name: str) -> str:
     """AccountNo, account_no and "Account No." all give "account no"."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).replace("#", " no ")
     return " ".join(re.findall(r"[^\W_]+", spaced.lower()))
@@ -78,9 +79,11 @@ def is_counter(distinct: Floats) -> bool:
     return bool((gaps == 1).all() or len(distinct) / (2 * np.percentile(gaps, 75)) > MISSED_COLLISIONS)
 
 
-def _decide_labels(cells: Cells, n_values: int) -> Decision:
+def _decide_labels(name: str, cells: Cells, n_values: int) -> Decision:
     once = np.count_nonzero(cells.label_counts == 1) + np.count_nonzero(cells.number_counts[1] == 1)
     spaces = pc.mean(pc.count_substring(cells.vocabulary, " ")).as_py()
-    if once >= 15 and (once >= 0.9 * n_values or (spaces >= 3 and once >= n_values / 2)):
+    # People share names and addresses, and short notes recur, so these need not be as unique as other labels.
+    needed = 0.1 if is_named_personal(as_words(name)) else 0.5 if spaces >= 3 else 0.9
+    if once >= max(15, needed * n_values):
         return Decision("text" if spaces >= 0.5 else "key", "its values seldom repeat")
     return Decision("categorical", "its values are labels that repeat")

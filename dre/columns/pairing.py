@@ -8,8 +8,9 @@ from typing import Literal
 from dre.columns.alike import StoredColumn, read_alike
 from dre.columns.cells import Cells
 from dre.columns.declarations import Declaration, declarations
-from dre.columns.kinds import Decision, decide, is_unnamed
+from dre.columns.kinds import Decision, as_words, decide, is_unnamed
 from dre.columns.matching import match_columns
+from dre.columns.prose import is_prose
 from dre.columns.reading import Conventions, TableReader
 from dre.columns.steps import Recipe
 from dre.errors import InputError
@@ -47,8 +48,8 @@ def pair_columns(real_reader: TableReader, other_reader: TableReader, settings: 
             "Check that these are the right files and that each starts with a row of column names."
         )
     for name, declared in declarations(real.names, synthetic.names, settings).items():
-        if declared.is_excluded and not declared.is_weight:
-            column = Column(name, declared.kind or _stored_kind(readers[0], name), "excluded", "you excluded it")
+        if declared.exclusion and not declared.is_weight:
+            column = Column(name, declared.kind or _stored_kind(readers[0], name), "excluded", declared.exclusion)
             yield ColumnPair(column, None, None)
         else:
             yield _read_pair(readers, name, counterparts.get(name), declared)
@@ -78,7 +79,9 @@ def _read_pair(
         decision = Decision(declared.kind, "you declared it")
     if decision.kind == "numeric" and conventions.long_numbers and (base := conventions.long_numbers.base):
         decision = replace(decision, reason=f"{decision.reason}, counted from {base:,}")
-    role: Role = "left out" if decision.kind in ("key", "text") else "compared"
+    role: Role = "left out" if decision.kind == "key" else "compared"
+    if decision.kind == "text" and not is_prose(as_words(name), real.vocabulary):
+        role, decision = "left out", replace(decision, reason=f"{decision.reason}, and it holds names, not prose")
     if declared.is_weight:
         role, decision = "weight", Decision("numeric", "it holds the survey weights")
     elif synthetic is None and not is_unnamed(name):

@@ -56,31 +56,29 @@ class PooledColumn:
 
 
 @dataclass(frozen=True, repr=False)
-class EarlierColumns:
-    """The columns that came before one. Each is read again when asked for, since all at once would fill the memory."""
-
-    readers: dict[str, ColumnReader]
-    samples: tuple[RawTable, RawTable]
-
-    def read(self, name: str) -> PooledColumn:
-        reader = self.readers[name]
-        return PooledColumn(reader.column, (reader.read(self.samples[0], 0), reader.read(self.samples[1], 1)))
-
-
-@dataclass(frozen=True, repr=False)
 class Block(ABC):
-    """Features made from some columns. Blame on the features is shared equally among those columns."""
+    """Features made from some columns."""
 
     columns: tuple[str, ...]
-
-    @classmethod
-    @abstractmethod
-    def fit(cls, new: PooledColumn, earlier: EarlierColumns) -> Iterator[Self]:
-        """The blocks of this kind that a column gives, alone or with earlier ones.
-
-        They must treat the two sides alike. A block that knew which table is real would pass that on to the models.
-        """
 
     @abstractmethod
     def encode(self, cells: Sequence[Cells]) -> Rows:
         """The features of some rows, from the cells of each of `columns`."""
+
+    def encode_sampled(self, cells: Sequence[Cells]) -> Rows:
+        """For rows that the block was fitted on. A block that counts rows must leave each out of its own count."""
+        return self.encode(cells)
+
+    def sources(self, feature: int) -> tuple[str, ...]:
+        """The columns that share the blame on one of this block's features equally."""
+        return self.columns
+
+
+@dataclass(frozen=True, repr=False)
+class ColumnBlock(Block):
+    """A column as it stands. Every model sees these features, and they alone decide how near two rows are."""
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, pooled: PooledColumn) -> Iterator[Self]:
+        """This must treat the two sides alike. A block that knew which is real would pass that on to the models."""

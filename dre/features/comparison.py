@@ -51,7 +51,7 @@ class Comparison:
     @property
     def n_cells(self) -> int:
         """The size of the sample, as its rows times its features."""
-        return self.sample.rows.ranks.size + self.sample.rows.codes.size
+        return len(self.sample) * self.sample.rows.n_features
 
     @cached_property
     def fold_finder(self) -> FoldFinder:

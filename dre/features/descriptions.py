@@ -12,6 +12,7 @@ from dre.features.bins import Binned, bin_column
 from dre.features.block import PooledColumn
 from dre.features.counters import SampledKeys, ValueCounter
 from dre.features.profiles import Content, Profile, profile
+from dre.features.text import lengths_of
 from dre.models.arrays import Ints
 from dre.models.sums import Sums
 
@@ -22,13 +23,15 @@ class Descriptions:
 
     Attributes
     ----------
-    bins, profiles : The histogram's bins and the exact counts of each compared column.
+    bins, profiles : The histogram's bins and the exact counts of each compared column but free text.
+    lengths : The histogram's bins of each column of free text, by the number of characters.
     claims : The values that a profile calls lost, invented or constant. All rows must bear that out.
     contents : How much each key or text column holds, in the real and in the synthetic table.
     keys : The values of each key or text column.
     """
 
     bins: dict[str, Binned] = field(default_factory=dict)
+    lengths: dict[str, Binned] = field(default_factory=dict)
     profiles: dict[str, Profile] = field(default_factory=dict)
     claims: dict[str, ValueCounter] = field(default_factory=dict)
     contents: dict[str, tuple[Content, Content]] = field(default_factory=dict)
@@ -36,12 +39,16 @@ class Descriptions:
 
     def add_compared(self, pooled: PooledColumn, recipes: tuple[Recipe, ...], real_units: Ints) -> None:
         name = pooled.column.name
+        if pooled.column.kind == "text":
+            lengths = PooledColumn(pooled.column, (lengths_of(pooled.sides[0]), lengths_of(pooled.sides[1])))
+            self.lengths[name] = bin_column(*lengths.sides, "numeric", lengths.scale, lengths.levels, real_units)
+            return
         self.bins[name] = bin_column(*pooled.sides, pooled.column.kind, pooled.scale, pooled.levels, real_units)
         self.profiles[name] = profile(*pooled.sides, pooled.scale, real_units)
         if (claimed := self.profiles[name].claimed_values()) is not None:
             self.claims[name] = ValueCounter(claimed, recipes, pooled.scale)
 
-    def add_left_out(
+    def add_unique(
         self, name: str, real: Cells, synthetic: Cells, recipes: tuple[Recipe, ...], sampled_share: float
     ) -> None:
         if not is_unnamed(name):
@@ -65,5 +72,7 @@ class Descriptions:
     def compared(self, name: str, setting: str) -> str:
         """The compared column that a setting names."""
         if (found := match_names([name], list(self.bins)).get(name)) is None:
-            raise InputError(f"The setting {setting} names {name!r}, which is not a compared column.")
+            raise InputError(
+                f"The setting {setting} names {name!r}, which is not a compared column of numbers or labels."
+            )
         return found

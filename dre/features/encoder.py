@@ -13,29 +13,24 @@ import numpy as np
 
 from dre.columns.alike import StoredColumn, read_alike
 from dre.columns.arrow_types import is_text
-from dre.columns.cells import Cells, stored_cells
+from dre.columns.cells import stored_cells
 from dre.columns.declarations import declarations
-from dre.columns.matching import canonical_order, check_distinct, match_names
+from dre.columns.matching import check_distinct, match_names
 from dre.columns.nested import Nesting
-from dre.columns.pairing import ColumnPair, pair_columns
+from dre.columns.pairing import pair_columns
 from dre.columns.raw import RawTable
 from dre.columns.reading import TableReader
 from dre.errors import InputError
-from dre.features.block import Block, ColumnReader, EarlierColumns, PooledColumn
 from dre.features.comparison import Comparison
 from dre.features.descriptions import Descriptions
-from dre.features.encoding import Encoding
-from dre.features.registry import BLOCKS
+from dre.features.fitting import Fitting
 from dre.features.weights import SurveyWeights
 from dre.io.sampling import Sampled
 from dre.limits import MAX_COPIES, MIN_ROWS
-from dre.models.arrays import Ints, evenly_spaced
+from dre.models.arrays import Ints
 from dre.models.folds import split_into_folds
-from dre.models.rows import Rows
 from dre.models.samples import Pooled
 from dre.settings import Settings
-
-EXAMPLE_ROWS = 500
 
 
 @dataclass(frozen=True, repr=False)
@@ -71,7 +66,7 @@ class Encoder:
         table, replicates = _split_off_replicates(other.rows, settings)
         samples = real, self.nesting.unpacked(table)
 
-        columns, weights, features = [], [SurveyWeights(), SurveyWeights()], _Features(samples)
+        columns, weights, features = [], [SurveyWeights(), SurveyWeights()], Fitting(samples, settings.seed)
         descriptions = Descriptions() if describe else None
         for pair in pair_columns(self.real, TableReader(samples[1], settings), settings):
             columns.append(column := pair.column)
@@ -83,12 +78,9 @@ class Encoder:
                 pooled = features.add(pair, pair.real, pair.synthetic)
                 if descriptions:
                     descriptions.add_compared(pooled, pair.recipes, real.units)
-            elif column.role == "left out" and descriptions:
-                descriptions.add_left_out(column.name, pair.real, pair.synthetic, pair.recipes, len(real) / self.n_rows)
+            if column.kind in ("key", "text") and descriptions:
+                descriptions.add_unique(column.name, pair.real, pair.synthetic, pair.recipes, len(real) / self.n_rows)
         encoding, rows = features.finish(self.nesting)
-        for setting in ("by", "target"):
-            if descriptions and (name := getattr(settings, setting)) is not None:
-                descriptions.compared(name, setting)
 
         sampled_weights = np.concatenate([each.read(sample) for each, sample in zip(weights, samples, strict=True)])
         comparison = Comparison(
@@ -110,44 +102,6 @@ class Encoder:
         return comparison, samples
 
 
-class _Features:
-    """Fits every kind of block to each compared column in turn, and collects the features of the sampled rows."""
-
-    def __init__(self, samples: tuple[RawTable, RawTable]) -> None:
-        self.earlier = EarlierColumns({}, samples)
-        self.parts: list[tuple[Block, Rows]] = []
-
-    def add(self, pair: ColumnPair, real: Cells, other: Cells) -> PooledColumn:
-        reader = ColumnReader(pair.column, pair.recipes, pair.conventions, _example(real))
-        new = PooledColumn(pair.column, (reader.as_kind(real), reader.as_kind(other)))
-        for block in (block for kind in BLOCKS for block in kind.fit(new, self.earlier)):
-            sources = [new if name == new.column.name else self.earlier.read(name) for name in block.columns]
-            real_rows, other_rows = (block.encode([source.sides[side] for source in sources]) for side in (0, 1))
-            self.parts.append((block, real_rows.followed_by(other_rows)))
-        self.earlier.readers[new.column.name] = reader
-        return new
-
-    def finish(self, nesting: Nesting) -> tuple[Encoding, Rows]:
-        real, parts = self.earlier.samples[0], self.parts
-        if not parts:
-            raise InputError(
-                f"{real.label} has no column left to compare: all are keys, free text, excluded or absent from "
-                "the release. Declare a column's kind with --types COLUMN=KIND."
-            )
-        parts.sort(key=lambda part: list(map(canonical_order, part[0].columns)))
-        encoding = Encoding(
-            self.earlier.readers,
-            tuple(block for block, _ in parts),
-            tuple(block for block, rows in parts for _ in range(rows.standard.shape[1])),
-            tuple(block for block, rows in parts for _ in rows.levels),
-            tuple(real.names),
-            nesting,
-        )
-        all_rows = Rows.side_by_side([rows for _, rows in parts])
-        parts.clear()
-        return encoding, all_rows
-
-
 def _check_rows(sample: RawTable) -> None:
     if len(sample) < MIN_ROWS:
         raise InputError(f"{sample.label} has too few rows to fit a model. At least {MIN_ROWS} are needed.")
@@ -158,17 +112,9 @@ def _remember_text_columns(reader: TableReader) -> None:
     table = reader.table
     with suppress(InputError):
         for name, declared in declarations(table.names, (), reader.settings).items():
-            if is_text(table.cells.column(name).type) and not declared.is_excluded:
+            if is_text(table.cells.column(name).type) and not declared.exclusion:
                 (reading,), conventions = read_alike([StoredColumn(reader, name)], declared)
                 reader.remembered[name, conventions] = reading
-
-
-def _example(real: Cells) -> Cells:
-    rows = evenly_spaced(np.arange(len(real.numbers)), EXAMPLE_ROWS)
-    if len(real.number_counts[0]):
-        rows = np.append(rows, [np.nanargmin(real.numbers), np.nanargmax(real.numbers)])
-    example = real.taken(rows)
-    return example.without_labels(example.label_counts == 0) if len(example.vocabulary) > EXAMPLE_ROWS else example
 
 
 def _numbered_units(samples: Sequence[RawTable]) -> Ints:

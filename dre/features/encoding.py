@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
@@ -14,11 +13,8 @@ from dre.columns.raw import RawTable
 from dre.columns.reading import TableReader
 from dre.errors import InputError
 from dre.features.block import Block, ColumnReader
-from dre.features.numeric import Numeric
 from dre.models.rows import Rows
 from dre.settings import Settings
-
-HELD_COLUMNS = 4  # Blocks are in the order of their columns, so a column that has been passed is seldom needed again.
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,14 +25,13 @@ class Encoding:
     ----------
     readers : A reader for each compared column.
     blocks : The blocks, in the order of their features.
-    number_blocks, code_blocks : The block behind each number, and behind each code, of the encoded rows.
+    sources : The columns behind each feature of the encoded rows.
     real_names : The real table's columns, with the parts of its nested columns.
     """
 
     readers: Mapping[str, ColumnReader]
     blocks: tuple[Block, ...]
-    number_blocks: tuple[Block, ...]
-    code_blocks: tuple[Block, ...]
+    sources: tuple[tuple[str, ...], ...]
     real_names: tuple[str, ...]
     nesting: Nesting
 
@@ -55,19 +50,15 @@ class Encoding:
         return self._encode(lambda name: self.readers[name].read_third(StoredColumn(reader, counterparts[name])))
 
     def _encode(self, read: Callable[[str], Cells]) -> Rows:
-        read = lru_cache(HELD_COLUMNS)(read)
-        return Rows.side_by_side([block.encode([read(name) for name in block.columns]) for block in self.blocks])
-
-    @property
-    def number_positions(self) -> dict[str, int]:
-        """Where each column that holds numbers has them, as they stand, among the numbers of the encoded rows."""
-        blocks = enumerate(self.number_blocks)
-        return {block.columns[0]: position for position, block in blocks if isinstance(block, Numeric)}
+        """Each column is read once, and dropped after the last block that needs it."""
+        last_uses = {name: block for block in self.blocks for name in block.columns}
+        held, parts = dict[str, Cells](), []
+        for block in self.blocks:
+            held |= {name: read(name) for name in block.columns if name not in held}
+            parts.append(block.encode([held[name] for name in block.columns]))
+            held = {name: cells for name, cells in held.items() if last_uses[name] is not block}
+        return Rows.side_by_side(parts)
 
     def without(self, rows: Rows, names: Set[str]) -> Rows:
         """The features of these rows that none of the named columns has a part in."""
-        numbers, codes = (
-            np.array([names.isdisjoint(block.columns) for block in blocks], bool)
-            for blocks in (self.number_blocks, self.code_blocks)
-        )
-        return rows.with_columns(numbers, codes)
+        return rows.with_features(np.array([names.isdisjoint(columns) for columns in self.sources]))

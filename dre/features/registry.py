@@ -2,10 +2,18 @@
 
 from pkgutil import resolve_name
 
-from dre.features.block import Block
+from dre.features.block import ColumnBlock
+from dre.features.derived import Derived
 
-_KINDS = (
+_COLUMN_KINDS = (
     "numeric:Numeric",
     "categorical:Categorical",
 )
-BLOCKS: list[type[Block]] = [resolve_name(f"dre.features.{kind}") for kind in _KINDS]
+_DERIVED_KINDS = (
+    "residuals:Residual",
+    "calendar:CalendarPart",
+    "heaping:Heaping",
+    "rarity:Rarity",
+)
+COLUMN_BLOCKS: list[type[ColumnBlock]] = [resolve_name(f"dre.features.{kind}") for kind in _COLUMN_KINDS]
+DERIVED_BLOCKS: list[type[Derived]] = [resolve_name(f"dre.features.{kind}") for kind in _DERIVED_KINDS]

@@ -23,6 +23,7 @@ FAMILIES: dict[FamilyName, str] = {
     "kernel": "kernel.Kernel",
     "kernels": "kernel.Kernels",
     "trees": "trees.Trees",
+    "tables": "crosstables.CrossTables",
     "network": "network.Network",
 }
 

@@ -9,10 +9,10 @@ from typing import Literal
 import numpy as np
 from pandas.util import hash_array
 
-from dre.models.arrays import Flags, Floats, Ints, block_slices
+from dre.models.arrays import Array, Flags, Floats, Ints, block_slices
 
 View = Literal["standard", "ranks"]
-_ARRAYS = ("standard", "ranks", "codes")
+_ARRAYS = ("standard", "ranks", "codes", "derived")
 
 ONE_HOT_BUDGET = 512  # All the coded columns share this many coordinates.
 MIN_WIDTH, MAX_WIDTH = 3, 24  # One coded column gets this many.
@@ -21,35 +21,62 @@ SPARE_DIRECTIONS = 1021  # These serve the levels that get no axis of their own.
 
 @dataclass(frozen=True)
 class Rows:
-    """Numbers on two scales (NaN where a cell has none), and levels as codes, the most common first."""
+    """Numbers on two scales (NaN where a cell has none), and levels as codes, the most common first.
+
+    Only trees and cross-tables see the derived numbers, so those move no distance and part no twins. Both count the
+    features in one order: the ranks, the derived numbers, and the codes.
+    """
 
     standard: Floats  # These are centred and scaled, in the shape (n, numeric columns).
     ranks: Floats  # These are the same cells as ranks in both tables, uniform with variance 1.
     codes: Ints  # The shape is (n, coded columns).
     levels: tuple[int, ...]  # Each coded column has so many codes.
     common_levels: tuple[int, ...]  # So many of its codes are frequent enough to learn from.
+    derived: Floats  # The shape is (n, derived features), and the scale of each is arbitrary.
+    suspects: tuple[tuple[int, int], ...] = ()  # These pairs of features are related differently in the two tables.
 
     @classmethod
     def of_numbers(cls, standard: Floats, ranks: Floats) -> "Rows":
-        return cls(standard.astype(np.float32), ranks.astype(np.float32), np.empty((len(ranks), 0), np.int32), (), ())
+        numbers = standard.astype(np.float32), ranks.astype(np.float32)
+        return cls(*numbers, np.empty((len(ranks), 0), np.int32), (), (), np.empty((len(ranks), 0), np.float32))
 
     @classmethod
     def of_codes(cls, codes: Ints, levels: tuple[int, ...], common_levels: tuple[int, ...]) -> "Rows":
         no_numbers = np.empty((len(codes), 0), np.float32)
-        return cls(no_numbers, no_numbers, codes, levels, common_levels)
+        return cls(no_numbers, no_numbers, codes, levels, common_levels, no_numbers)
+
+    @classmethod
+    def of_derived(cls, derived: Floats) -> "Rows":
+        nothing = cls.of_codes(np.empty((len(derived), 0), np.int32), (), ())
+        return replace(nothing, derived=derived.clip(-1e30, 1e30).astype(np.float32))
 
     @classmethod
     def side_by_side(cls, parts: Sequence["Rows"]) -> "Rows":
         """All the features of several encodings of the same rows."""
-        standard, ranks, codes = (np.hstack([getattr(part, name) for part in parts]) for name in _ARRAYS)
+        standard, ranks, codes, derived = (np.hstack([getattr(part, name) for part in parts]) for name in _ARRAYS)
         levels = tuple(count for part in parts for count in part.levels)
-        return cls(standard, ranks, codes, levels, tuple(count for part in parts for count in part.common_levels))
+        common = tuple(count for part in parts for count in part.common_levels)
+        return cls(standard, ranks, codes, levels, common, derived)
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def __getitem__(self, index: slice | Ints | Flags) -> "Rows":
-        return replace(self, standard=self.standard[index], ranks=self.ranks[index], codes=self.codes[index])
+        return replace(self, **{name: getattr(self, name)[index] for name in _ARRAYS})
+
+    @property
+    def n_ordered(self) -> int:
+        """So many of the features are numbers."""
+        return self.ranks.shape[1] + self.derived.shape[1]
+
+    @property
+    def n_features(self) -> int:
+        return self.n_ordered + len(self.levels)
+
+    def feature(self, index: int) -> Array:
+        if index >= self.n_ordered:
+            return self.codes[:, index - self.n_ordered]
+        return self.ranks[:, index] if index < self.ranks.shape[1] else self.derived[:, index - self.ranks.shape[1]]
 
     @property
     def views(self) -> tuple[View, ...]:
@@ -77,9 +104,13 @@ class Rows:
             start += width
         return points
 
-    def with_columns(self, numeric: Flags, coded: Flags) -> "Rows":
+    def with_features(self, kept: Flags) -> "Rows":
+        numeric, derived, coded = np.split(kept, [self.ranks.shape[1], self.n_ordered])
         levels, common = (tuple(compress(counts, coded)) for counts in (self.levels, self.common_levels))
-        return Rows(self.standard[:, numeric], self.ranks[:, numeric], self.codes[:, coded], levels, common)
+        places = (np.cumsum(kept) - 1).tolist()
+        suspects = tuple((places[one], places[other]) for one, other in self.suspects if kept[one] and kept[other])
+        arrays = self.standard[:, numeric], self.ranks[:, numeric], self.codes[:, coded]
+        return Rows(*arrays, levels, common, self.derived[:, derived], suspects)
 
     def hashes(self) -> Ints:
         """One integer a row, equal for identical rows and, barring a clash of 64 bits, for no others."""
@@ -91,8 +122,7 @@ class Rows:
         return hashes
 
     def followed_by(self, other: "Rows") -> "Rows":
-        standard, ranks, codes = (np.vstack([getattr(self, name), getattr(other, name)]) for name in _ARRAYS)
-        return replace(self, standard=standard, ranks=ranks, codes=codes)
+        return replace(self, **{name: np.vstack([getattr(self, name), getattr(other, name)]) for name in _ARRAYS})
 
 
 @lru_cache

@@ -127,13 +127,12 @@ def _has_stalled(before: float, after: float, rounds: int, n_rows: int) -> bool:
 
 
 def tree_matrix(rows: Rows, members: Ints | None = None) -> Floats:
-    """The trees' input: the ranks of the numbers, then the codes of the categories with their rare levels pooled."""
+    """The trees' input: the ranks of the numbers, the derived numbers, and the codes with their rare levels pooled."""
     members = np.arange(len(rows)) if members is None else members
-    n_numbers = rows.ranks.shape[1]
-    matrix = np.empty((len(members), n_numbers + len(rows.levels)), np.float32)
+    matrix = np.empty((len(members), rows.n_features), np.float32)
     for block in block_slices(len(members), 8 * matrix.shape[1]):
-        matrix[block, :n_numbers] = rows.ranks[members[block]]
-        matrix[block, n_numbers:] = np.minimum(rows.codes[members[block]], rows.common_levels)
+        matrix[block, : rows.n_ordered] = np.hstack([rows.ranks[members[block]], rows.derived[members[block]]])
+        matrix[block, rows.n_ordered :] = np.minimum(rows.codes[members[block]], rows.common_levels)
     return matrix
 
 
@@ -160,25 +159,28 @@ def binned_rows(pooled: Pooled, members: Ints, shape: Shape, seed: int) -> light
         "verbose": -1,
         **shape.parameters,
     }
-    categorical = list(range(pooled.rows.ranks.shape[1], matrix.shape[1]))
+    categorical = list(range(pooled.rows.n_ordered, matrix.shape[1]))
     return lightgbm.Dataset(
         matrix, pooled.is_real[members], categorical_feature=categorical, params=parameters
     ).construct()
 
 
-def new_booster(data: lightgbm.Dataset, weights: Floats) -> lightgbm.Booster:
-    """A booster with no trees yet, on the rows that have weight."""
+def new_booster(data: lightgbm.Dataset, weights: Floats, start: Floats | None = None) -> lightgbm.Booster:
+    """A booster with no trees yet, on the rows that have weight. It learns what to add to the log-ratios in `start`."""
     import lightgbm
 
     used = np.flatnonzero(weights)
     part = data.subset(used.tolist(), data.params).construct()
+    part.set_init_score(None if start is None else start[used])
     return lightgbm.Booster(data.params, part.set_weight(weights[used] * len(used)))
 
 
-def quick_booster(pooled: Pooled, trains: Flags, rounds: int, seed: int) -> lightgbm.Booster:
+def quick_booster(
+    pooled: Pooled, trains: Flags, rounds: int, seed: int, start: Floats | None = None
+) -> lightgbm.Booster:
     """One small model with a fixed number of rounds, which looks at no row outside `trains`."""
     data = binned_rows(pooled, np.flatnonzero(trains), QUICK, seed)
-    booster = new_booster(data, pooled.balanced_weights(trains)[trains])
+    booster = new_booster(data, pooled.balanced_weights(trains)[trains], None if start is None else start[trains])
     grow(booster, rounds)
     return _without_data(booster)
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 
 from dre.checks.evidence import Evidence
-from dre.checks.fidelity.blame import EXPLAINED_ROWS
+from dre.checks.fidelity.attribution import EXPLAINED_ROWS
 from dre.checks.fidelity.propensity import NEIGHBOUR_ROWS
 from dre.checks.fidelity.two_sample import TREE_ROWS
 from dre.checks.registry import CHECKS
@@ -74,7 +74,7 @@ def _sampling(largest: int, settings: Settings) -> list[str]:
         "The test's kernels and moments use": settings.test_rows,
         "The test's trees use": TREE_ROWS,
         "The copying check seeks neighbours, among all real rows, for": settings.copy_rows,
-        "Blame is measured on": EXPLAINED_ROWS,
+        "The trees' part of the blame is measured on": EXPLAINED_ROWS,
         "KL by nearest neighbours uses": NEIGHBOUR_ROWS,
     }
     return [f"{what} at most {limit:,} rows a side." for what, limit in limits.items() if largest > limit]

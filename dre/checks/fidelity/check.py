@@ -29,7 +29,7 @@ class Diagnosis(Record):
     findings: list[Finding]
     columns: list[ColumnResult]
     blame_method: BlameMethod | None = None
-    """Trees share out the blame. If they find nothing, each column's histogram does. Null if no column is blamed."""
+    """Trees and cross-tables share out the blame or, if they find nothing, histograms. Null if none is blamed."""
     giveaway: Giveaway | None
     pairs: list[Pair]
     regions: list[Region]
@@ -75,7 +75,8 @@ def diagnose(evidence: Evidence) -> Diagnosis:
     divergence = card.discrepancy if is_found else 0.0
     found = findings(evidence)
     columns, blame_method = column_results(evidence, divergence)
-    suspects = [c.name for c in sorted(columns, key=lambda c: -max(c.blame * divergence, c.divergence or 0)) if c.used]
+    worst_first = sorted(columns, key=lambda column: -max(column.blame * divergence, column.divergence or 0))
+    suspects = [column.name for column in worst_first if column.name in bins]
     worst_pairs = pairs(sample, bins, suspects[:PAIR_COLUMNS])
     searched = dict.fromkeys(suspects[:REGION_COLUMNS] + [name for pair in worst_pairs[:2] for name in pair.columns])
     unrounded = {finding.column for finding in found if finding.fault == "unrounded"}

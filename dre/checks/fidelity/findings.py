@@ -103,7 +103,7 @@ def _degenerate(name: str, profile: Profile) -> Iterator[Finding]:
 
 
 def _emptied(name: str, real: Content, synthetic: Content, n_rows: tuple[int, int]) -> Iterator[Finding]:
-    """The score does not see a key or text column, so nothing else would notice that it has lost its values."""
+    """The score does not see keys and names, so nothing else would notice that they have lost their values."""
     counts: dict[Fault, Callable[[Content], int]] = {"empty": attrgetter("filled"), "constant": attrgetter("off_mode")}
     sides = (synthetic, real, "the release"), (real, synthetic, "the real table")
     for (fault, count), (side, other, where) in product(counts.items(), sides):

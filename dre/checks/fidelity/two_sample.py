@@ -1,7 +1,7 @@
 """A permutation test of "both tables have one distribution", exact at every sample size.
 
 Kernel fits and a screen of low moments use no labels until their last matrix product, so they are refitted
-under every permutation. Trees learn on one half of the rows and are tested on the other.
+under every permutation. Trees and cross-tables learn on one half of the rows and are tested on the other.
 """
 
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ from scipy.special import logsumexp
 
 from dre.models.arrays import Floats, block_slices, generator
 from dre.models.bases import Bandwidths, Basis, several_bandwidths
+from dre.models.crosstables import Screened, training_rows
 from dre.models.rows import Rows
 from dre.models.samples import Pooled
 from dre.models.trees import quick_booster, tree_matrix
@@ -28,6 +29,7 @@ PAIR_BUDGET = 2e7  # Rows times pair features stay within this.
 MOMENT_TEMPER = 0.4  # Below 1/2, exp(temper z^2) has a finite mean under the null.
 TREE_ROUNDS = 40
 TREE_ROWS = 100_000
+TABLE_WEIGHT = 3  # Cross-tables are silent unless they find something, while trees always add noise.
 SCORE_GROUPS = 64
 
 
@@ -148,7 +150,9 @@ def _tree_p_value(pooled: Pooled, settings: Settings, rng: np.random.Generator) 
     if len(np.unique(pooled.is_real[trains])) < 2 or not len(unseen):
         return 1.0
     booster = quick_booster(pooled, trains, TREE_ROUNDS, settings.seed)
-    scores = np.tanh(np.asarray(booster.predict(tree_matrix(pooled.rows, unseen), raw_score=True, num_threads=1)) / 2)
+    tables = Screened.whole(pooled.among(pooled.subsample(training_rows(pooled), rng, trains))).fit()
+    by_trees = np.asarray(booster.predict(tree_matrix(pooled.rows, unseen), raw_score=True, num_threads=1))
+    scores = np.tanh(by_trees / 2) + TABLE_WEIGHT * np.tanh(tables.log_ratios(pooled.rows[unseen]) / 2)
     groups = np.round(scores / (np.abs(scores).max() or 1) * SCORE_GROUPS).astype(int)
     values, sizes = np.unique(groups, return_counts=True)
     is_real = pooled.is_real[unseen]
