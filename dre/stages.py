@@ -16,6 +16,7 @@ from dre.checks.evidence import Evidence
 from dre.checks.fidelity.divergences import Utility, score
 from dre.checks.fidelity.ratios import Ratios
 from dre.checks.fidelity.two_sample import TwoSampleTest, two_sample_test
+from dre.checks.registry import CHECKS
 from dre.checks.summary import Summary
 from dre.errors import InputError, ReleaseError
 from dre.features.comparison import Comparison
@@ -98,6 +99,8 @@ def encode(encoder: Encoder, other: Sampled, role: str, settings: Settings, desc
     except InputError as error:
         # Encoding depends on nothing but the tables and the settings, so a release that it refuses stays refused.
         raise (ReleaseError if role == "synthetic" else InputError)(str(error)) from None
+    learners = {name: check.learn for name, check in CHECKS.items() if check.learn and describe}
+    comparison = replace(comparison, learned={name: learn(comparison, cells, role) for name, learn in learners.items()})
     n_real, counts = comparison.sample.n_real, dict(comparison.counts)
     for side, rows in enumerate((slice(n_real), slice(n_real, None))):
         counts |= scoring.count_rows(comparison, side, cells[side], comparison.sample.rows[rows])
@@ -173,10 +176,10 @@ def report(
 ) -> Report:
     """Measure the release, and the holdout if there is one, and run every check."""
 
-    def evidence(role: str) -> Evidence:
+    def evidence(role: str, holdout: Evidence | None = None) -> Evidence:
         (comparison, model), (test, nearest) = fitted[role], tests[role]
         summary = Summary.merged([Summary(comparison.counts, nearest), scored.summaries[role]])
-        return Evidence(comparison, model.held_out_log_ratios, summary, test, replicate_scores)
+        return Evidence(comparison, model.held_out_log_ratios, summary, test, replicate_scores, holdout)
 
-    holdout = evidence("holdout").scorecard if "holdout" in fitted else None
-    return assemble(evidence("synthetic"), fitted["synthetic"][1], holdout, inputs)
+    holdout = evidence("holdout") if "holdout" in fitted else None
+    return assemble(evidence("synthetic", holdout), fitted["synthetic"][1], inputs)

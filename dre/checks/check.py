@@ -45,9 +45,12 @@ class Check:
     section : Its fields become keys of the report. Give new fields a default, so that older reports still open.
     count : Sums over some rows of one side, given as cells and as features. Each row of both tables passes through it
         once, and `judge` finds the totals in `evidence.summary.counts[name, side]`.
+    learn : Works on the cells of both samples before any row is counted, given the role of the table beside the real
+        one. What it returns is kept in `comparison.learned`, under the check's name.
     """
 
     question: str
     judge: Callable[[Evidence], Judgement]
     section: type[Record] | None = None
     count: Callable[[Comparison, int, RawTable, Rows], dict[str, Sums]] = _count_nothing
+    learn: Callable[[Comparison, tuple[RawTable, RawTable], str], object] | None = None

@@ -35,6 +35,7 @@ class Evidence:
     log_ratios : The held-out log(p_real / p_synthetic) of each sampled row.
     summary : What was counted over all rows of both tables.
     replicate_scores : Each copy's own score, for a release that comes in several copies.
+    holdout : The holdout against the real table, if there is one.
     """
 
     comparison: Comparison
@@ -42,6 +43,7 @@ class Evidence:
     summary: Summary
     test: TwoSampleTest
     replicate_scores: Sequence[Utility] = ()
+    holdout: "Evidence | None" = None
 
     @property
     def sample(self) -> Sample:

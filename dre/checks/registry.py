@@ -15,8 +15,9 @@ CHECKS: dict[str, Check] = {name: import_module(f"dre.checks.{name}.check").CHEC
 if TYPE_CHECKING:  # A type checker cannot follow the registry, so it is shown the sections that the source refers to.
     from dre.checks.fidelity.check import Diagnosis
     from dre.checks.purposes.check import Purposes
+    from dre.checks.rules.check import BrokenRules
 
-    class Sections(Purposes, Diagnosis): ...
+    class Sections(Purposes, BrokenRules, Diagnosis): ...
 
 else:
     # Pydantic lists the fields of the last base first.

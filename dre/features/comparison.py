@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -30,6 +31,7 @@ class Comparison:
     replicates : For each sampled row of the release, which of its copies it belongs to, from 0.
     notes : Sentences on rows that were not read as records.
     counts : What was counted in the sampled rows while their cells were at hand, by name and side.
+    learned : What each check took from those cells, by the check's name.
     """
 
     sample: Sample
@@ -43,6 +45,7 @@ class Comparison:
     notes: tuple[str, ...]
     settings: Settings
     counts: Mapping[tuple[str, int], Sums] = field(default_factory=dict)
+    learned: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def n_replicates(self) -> int:

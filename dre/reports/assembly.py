@@ -9,28 +9,26 @@ from dre.checks.evidence import Evidence
 from dre.checks.fidelity.attribution import EXPLAINED_ROWS
 from dre.checks.fidelity.propensity import NEIGHBOUR_ROWS
 from dre.checks.fidelity.two_sample import TREE_ROWS
+from dre.checks.purposes.target import PREDICTION_ROWS
 from dre.checks.registry import CHECKS
-from dre.checks.scorecard import Scorecard
 from dre.checks.verdict import verdict
+from dre.models.crosstables import training_rows
 from dre.models.losses import LOSSES
 from dre.models.portfolio import Aggregate
 from dre.reports.report import Report
 from dre.reports.schema import InputRecord, ModelResult, Provenance
-from dre.settings import Settings
 from dre.version import code_version
 
 LIBRARIES = ("numpy", "scipy", "pandas", "pyarrow", "lightgbm")
 
 
-def assemble(
-    evidence: Evidence, model: Aggregate, holdout: Scorecard | None, inputs: Mapping[str, InputRecord]
-) -> Report:
+def assemble(evidence: Evidence, model: Aggregate, inputs: Mapping[str, InputRecord]) -> Report:
     judgements = {name: check.judge(evidence) for name, check in CHECKS.items()}
     return Report(
         verdict=verdict(judgements, evidence.settings.require, evidence.comparison.columns),
         **dict(evidence.scorecard),
         **{key: value for each in judgements.values() for key, value in each.section or ()},
-        holdout=holdout,
+        holdout=evidence.holdout.scorecard if evidence.holdout else None,
         models=[
             ModelResult(
                 **vars(member.info),
@@ -51,7 +49,7 @@ def _provenance(evidence: Evidence, model: Aggregate, inputs: Mapping[str, Input
         synthetic=inputs["synthetic"].model_copy(update={} if is_no_copy else {"sha256": None}),
         holdout=inputs.get("holdout"),
         simulated=False,
-        sampling=[*_sampling(max(record.rows for record in inputs.values()), settings), *evidence.comparison.notes],
+        sampling=[*_sampling(max(record.rows for record in inputs.values()), evidence), *evidence.comparison.notes],
         settings=settings.model_dump(mode="json"),
         seed=settings.seed,
         aggregate_loss=next(name for name, loss in LOSSES.items() if isinstance(model.loss, type(loss))),
@@ -67,7 +65,8 @@ def _provenance(evidence: Evidence, model: Aggregate, inputs: Mapping[str, Input
     )
 
 
-def _sampling(largest: int, settings: Settings) -> list[str]:
+def _sampling(largest: int, evidence: Evidence) -> list[str]:
+    settings, learned_rows = evidence.settings, len(evidence.comparison.learned["rules"].learned_rows)
     limits = {
         "Every row is scored. The models, the column types and the diagnosis use": settings.training_rows,
         "Identical rows are sought, among all real rows, for": settings.training_rows,
@@ -77,4 +76,13 @@ def _sampling(largest: int, settings: Settings) -> list[str]:
         "The trees' part of the blame is measured on": EXPLAINED_ROWS,
         "KL by nearest neighbours uses": NEIGHBOUR_ROWS,
     }
-    return [f"{what} at most {limit:,} rows a side." for what, limit in limits.items() if largest > limit]
+    if "tables" in settings.models:
+        limits["The cross-tables learn from"] = min(training_rows(evidence.sample), settings.training_rows)
+    if settings.analyses or settings.target or settings.by:
+        limits["The regressions and the subgroups use"] = settings.training_rows
+    if settings.target:
+        limits["The target is predicted from"] = min(PREDICTION_ROWS, settings.training_rows)
+    notes = [f"{what} at most {limit:,} rows a side." for what, limit in limits.items() if largest > limit]
+    if learned_rows < evidence.comparison.n_rows[0]:
+        notes.append(f"Rules are learned from {learned_rows:,} real rows, and counted in all rows.")
+    return notes

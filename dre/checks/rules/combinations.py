@@ -1,0 +1,105 @@
+"""Rules on two columns' states: one determines the other, or some of their combinations never occur."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from dre.checks.rules.rule import MIN_EXPECTED, NO_BREACH, Learned, Read, RealRows, Rules, is_telling
+from dre.checks.rules.states import States
+from dre.models.arrays import Flags, Ints
+
+NAMED_STATES = 40  # Single combinations are tried among so many of the commonest states of each column.
+MAX_KEPT = 300
+DETERMINED_SHARE = 0.98
+
+
+@dataclass(frozen=True, repr=False)
+class NeverTogether(Rules):
+    states: tuple[States, States]
+    rule_of_cell: Ints
+
+    def broken(self, read: Read, was_learned: Flags) -> Ints:
+        first, second = (
+            np.minimum(codes, size - 1) for codes, size in zip(_codes(self, read), self.rule_of_cell.shape, strict=True)
+        )
+        return self.rule_of_cell[first, second]
+
+
+@dataclass(frozen=True, repr=False)
+class KnownPairs(Rules):
+    """A row breaks this if other real rows have each of its two states, and none has both."""
+
+    states: tuple[States, States]
+    cells: Ints  # These are the combinations that occur, in order.
+    counts: Ints
+
+    def broken(self, read: Read, was_learned: Flags) -> Ints:
+        first, second = codes = _codes(self, read)
+        cells = first.astype(np.int64) * (len(self.states[1].counts) + 1) + second
+        places = np.searchsorted(self.cells, cells).clip(max=len(self.cells) - 1)
+        is_broken = np.where(self.cells[places] == cells, self.counts[places], 0) <= was_learned
+        for states, own in zip(self.states, codes, strict=True):
+            is_broken &= np.append(states.counts, 0)[own] > was_learned
+        return np.where(is_broken, 0, NO_BREACH)
+
+
+def _codes(rules: NeverTogether | KnownPairs, read: Read) -> list[Ints]:
+    return [states.codes(read(name)) for name, states in zip(rules.columns, rules.states, strict=True)]
+
+
+def learn(real: RealRows) -> Learned:
+    names, found, n_tried = list(real.states), [], 0
+    for pair in real.related_pairs(names, names):
+        (first, first_codes), (second, second_codes) = (real.states[name] for name in pair)
+        cells, counts = _counted(first_codes.astype(np.int64) * (len(second.counts) + 1) + second_codes)
+        rows, columns = np.divmod(cells, len(second.counts) + 1)
+        expected = np.outer(first.counts[:NAMED_STATES], second.counts[:NAMED_STATES]) / len(real)
+        seen, is_named = np.zeros(expected.shape, int), (rows < NAMED_STATES) & (columns < NAMED_STATES)
+        seen[rows[is_named], columns[is_named]] = counts[is_named]
+        n_tried += 1 + np.count_nonzero(expected >= MIN_EXPECTED)
+        found += _never_together(pair, (first, second), is_telling(seen, expected, len(real)), expected)
+        found += _known_pairs(pair, (first, second), cells, counts)
+    return Learned([rules for _, rules in sorted(found, key=lambda each: -each[0])[:MAX_KEPT]], n_tried)
+
+
+def _counted(cells: Ints) -> tuple[Ints, Ints]:
+    if cells.max() > 4 * len(cells):
+        return np.unique(cells, return_counts=True)
+    counts = np.bincount(cells)
+    return np.flatnonzero(counts), counts[counts > 0]
+
+
+def _never_together(
+    names: tuple[str, str], states: tuple[States, States], is_never: Flags, expected: np.ndarray
+) -> Iterator[tuple[float, Rules]]:
+    """Like `_known_pairs`, this gives the number of rows that would break its rules, were the columns unrelated."""
+    cells = [
+        (one, other) for one, other in np.argwhere(is_never) if states[0].can_name(one) and states[1].can_name(other)
+    ]
+    if cells:
+        rule_of_cell = np.full(np.add(is_never.shape, 1), NO_BREACH, np.int16)
+        rule_of_cell[*np.transpose(cells)] = np.arange(len(cells))
+        descriptions = tuple(
+            f"Where {names[0]} is {states[0].name(one)}, {names[1]} is not {states[1].name(other)}"
+            for one, other in cells
+        )
+        yield expected[is_never].sum(), NeverTogether(names, descriptions, states, rule_of_cell)
+
+
+def _known_pairs(
+    names: tuple[str, str], states: tuple[States, States], cells: Ints, counts: Ints
+) -> Iterator[tuple[float, Rules]]:
+    codes, n_rows = np.divmod(cells, len(states[1].counts) + 1), counts.sum()
+    margins = [each.counts[own] for each, own in zip(states, codes, strict=True)]
+    seen = np.count_nonzero((counts == 1) & (margins[0] > 1) & (margins[1] > 1))
+    expected = n_rows - margins[0] @ margins[1] / n_rows
+    if not is_telling(seen, expected, n_rows):
+        return
+    description = f"{names[0]} and {names[1]} come in known combinations"
+    for side in np.argsort([len(each.counts) for each in states], kind="stable"):
+        largest = np.zeros(len(states[side].counts), int)
+        np.maximum.at(largest, codes[side], counts)
+        if n_rows - largest.sum() <= (1 - DETERMINED_SHARE) * (n_rows - states[1 - side].counts[0]):
+            description = f"{names[side]} determines {names[1 - side]}"
+    yield expected, KnownPairs(names, (description,), states, cells, counts)

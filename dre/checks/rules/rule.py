@@ -1,0 +1,119 @@
+"""What a set of learned rules provides, and the real rows that it is learned from."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+
+from dre.checks.rules.states import States
+from dre.columns.cells import Cells
+from dre.features.formulas import LARGEST_INPUT
+from dre.models.arrays import Flags, Floats, Ints
+from dre.rule_of_five import MIN_COUNT
+
+MAX_EXCEPTIONS = 0.01  # What fails in a larger share of the real rows is no rule.
+MIN_CONTRAST = 10  # Columns that had nothing to do with each other would break a rule so many times as often.
+MIN_EXPECTED = 10  # They would also break it in at least so many rows.
+TAIL_SHARE = 1e-4
+MAX_PAIRS = 6_000  # Of more pairs of columns than this, one kind of rule tries the most closely related.
+NO_BREACH = -1
+
+Read = Callable[[str], Cells]
+
+
+@dataclass(frozen=True, repr=False)
+class Rules(ABC):
+    """Some rules about the same columns, of which a row can break one at most."""
+
+    columns: tuple[str, ...]
+    descriptions: tuple[str, ...]  # Each says what holds in the real table. None holds a value that few rows have.
+
+    @abstractmethod
+    def broken(self, read: Read, was_learned: Flags) -> Ints:
+        """The position of the rule that each row breaks, or NO_BREACH.
+
+        A real row that the rules were learned from is judged by the other real rows, as a fresh row would be.
+        """
+
+
+@dataclass(frozen=True, repr=False)
+class Learned:
+    """One kind of rule. `n_tried` counts every rule that might have held, whether it did or not."""
+
+    rules: Sequence[Rules]
+    n_tried: int
+
+
+@dataclass(frozen=True, repr=False)
+class RealRows:
+    """Real rows in random order, by column."""
+
+    cells: dict[str, Cells]
+    units: Ints
+
+    def __len__(self) -> int:
+        return len(self.units)
+
+    @cached_property
+    def numbers(self) -> dict[str, Floats]:
+        """The columns that hold enough numbers for a rule, and more than one value."""
+        return {
+            name: cells.numbers.clip(-LARGEST_INPUT, LARGEST_INPUT)
+            for name, cells in self.cells.items()
+            if cells.meaning != "boolean" and len((found := cells.number_counts)[0]) > 1 and found[1].sum() >= 50
+        }
+
+    @cached_property
+    def states(self) -> dict[str, tuple[States, Ints]]:
+        """The columns that have more than one state, with each row's."""
+        fitted = {name: States.fit(cells, self.units) for name, cells in self.cells.items()}
+        return {name: (each, each.codes(self.cells[name])) for name, each in fitted.items() if len(each.counts) > 1}
+
+    @property
+    def tail_rows(self) -> int:
+        """A bound is the value that stands this far from the end, so that it is no single person's."""
+        return max(MIN_COUNT, round(TAIL_SHARE * len(self)))
+
+    def related_pairs(self, firsts: Sequence[str], seconds: Sequence[str]) -> list[tuple[str, str]]:
+        """Pairs of a column from each list, each pair once."""
+        is_square = firsts is seconds
+        places = (
+            np.array(list(product(range(len(firsts)), range(len(seconds)))), int).reshape(-1, 2)
+            if len(firsts) * len(seconds) <= MAX_PAIRS
+            else self._closest(firsts, seconds)
+        )
+        return [
+            (firsts[one], seconds[other])
+            for one, other in places
+            if firsts[one] != seconds[other] and (one < other or not is_square)
+        ]
+
+    def _closest(self, firsts: Sequence[str], seconds: Sequence[str]) -> Ints:
+        """The largest correlations of the commonest states, or of a number's being high, on a few rows."""
+
+        def signs(names: Sequence[str], state: int) -> Floats:
+            flags = np.array(
+                [
+                    self.states[name][1][:2_000] % 2 == 0
+                    if name in self.states and state
+                    else self.states[name][1][:2_000] == 0
+                    if name in self.states
+                    else self.numbers[name][:2_000] > np.nanmedian(self.numbers[name])
+                    for name in names
+                ],
+                np.float32,
+            )
+            flags -= flags.mean(axis=1, keepdims=True)
+            return flags / (np.linalg.norm(flags, axis=1, keepdims=True) + 1e-6)
+
+        closeness = sum(np.abs(signs(firsts, one) @ signs(seconds, other).T) for one, other in product((0, 1), (0, 1)))
+        chosen = np.sort(np.argsort(-np.ravel(closeness), kind="stable")[: 2 * MAX_PAIRS])
+        return np.column_stack(np.divmod(chosen, len(seconds)))
+
+
+def is_telling(seen: Floats | float, expected: Floats | float, n_rows: int) -> Flags:
+    """Whether real rows break a rule so seldom, and unrelated columns would so often, that it is worth counting."""
+    return (seen <= MAX_EXCEPTIONS * n_rows) & (expected >= np.maximum(MIN_EXPECTED, MIN_CONTRAST * seen))

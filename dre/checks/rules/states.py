@@ -1,0 +1,76 @@
+"""A column as a few states that rules can name: its labels, its few numbers or their signs, and missing."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dre.columns.cells import TIMES, Cells
+from dre.features.bins import shortened
+from dre.features.formulas import storage_error
+from dre.models.arrays import Floats, Ints, count_units
+from dre.rule_of_five import MIN_COUNT
+
+ROWS_A_VALUE = 4  # Numbers that repeat so often on average may be codes, and so each is a state.
+_GENERAL = ("missing", "below 0", "0", "above 0", "a date")
+
+
+@dataclass(frozen=True, repr=False)
+class States:
+    """The states that real rows have, the commonest first. Any other gets the code `len(counts)`."""
+
+    labels: pa.Array
+    values: Floats | None  # These are the distinct numbers, if each is a state.
+    spelled: pa.Array  # The labels come first, and then the values.
+    order: Ints  # This gives the code of each of _GENERAL, then of each label and value, and last of any other.
+    counts: Ints
+    unit_counts: Ints
+
+    @classmethod
+    def fit(cls, cells: Cells, units: Ints) -> Self:
+        distinct, counts = cells.number_counts
+        is_code = 0 < len(distinct) * ROWS_A_VALUE <= counts.sum() and np.count_nonzero(counts == 1) < counts.sum() / 20
+        labels = cells.vocabulary.filter(cells.label_counts > 0).sort()
+        spelled = pa.concat_arrays([labels, cells.spell(distinct[: len(distinct) * is_code]).cast(labels.type)])
+        size, nothing = len(_GENERAL) + len(spelled) + 1, np.empty(0, int)
+        plain = cls(labels, distinct if is_code else None, spelled, np.arange(size), nothing, nothing)
+        counts = np.bincount(codes := plain.codes(cells), minlength=size)
+        ranked = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+        order = np.full(size, len(ranked), np.int32)
+        order[ranked] = np.arange(len(ranked))
+        by_unit = np.argsort(units)
+        return replace(
+            plain,
+            order=order,
+            counts=counts[ranked],
+            unit_counts=count_units(codes[by_unit], units[by_unit], size)[ranked],
+        )
+
+    def codes(self, cells: Cells) -> Ints:
+        unseen, numbers, is_time = len(self.order) - 1, cells.numbers, cells.meaning in TIMES
+        by_label = (
+            len(_GENERAL) + pc.index_in(cells.vocabulary, self.labels).fill_null(unseen - len(_GENERAL)).to_numpy()
+        )
+        if np.isnan(numbers).all():
+            return self.order[cells.spread(by_label, 0)]
+        if self.values is None:
+            by_number = (
+                np.full(len(numbers), 4) if cells.meaning == "date" else 2 + (numbers > 1e-9) * 1 - (numbers < -1e-9)
+            )
+        else:
+            nearest = np.searchsorted(self.values[1:] / 2 + self.values[:-1] / 2, numbers)
+            is_near = np.abs(numbers - self.values[nearest]) <= storage_error(self.values, is_time)[nearest] + 1e-12
+            by_number = np.where(is_near, len(_GENERAL) + len(self.labels) + nearest, unseen)
+        return self.order[np.where(np.isnan(numbers), cells.spread(by_label, 0), by_number)]
+
+    def can_name(self, code: int) -> bool:
+        return bool(self.unit_counts[code] >= MIN_COUNT)
+
+    def name(self, code: int) -> str:
+        place = int(np.argmax(self.order == code))
+        if place < len(_GENERAL):
+            return _GENERAL[place]
+        text = shortened(self.spelled[place - len(_GENERAL)].as_py())
+        return f"“{text}”" if place < len(_GENERAL) + len(self.labels) else text
