@@ -104,7 +104,9 @@ class Screened:
                 derivatives = (slopes := weights * (is_real - chances)), slopes**2, weights * chances * (1 - chances)
             term = terms[index := heapq.heappop(queue)[1]]
             cells, shape = _cells(term, bins), [axis.size for axis in term]
-            sums = np.reshape([np.bincount(cells, each, np.prod(shape)) for each in derivatives], (3, 1, *shape))
+            sums = np.array(
+                [np.bincount(cells, each, np.prod(shape)).reshape(1, *shape) for each in derivatives], float
+            )
             steps = [smoothed_step(sums, term, width, strength) for width in _widths(term)]
             if not (steps := [step for step in steps if step.evidence[0] > MIN_EVIDENCE]):
                 continue

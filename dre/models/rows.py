@@ -122,7 +122,10 @@ class Rows:
         return hashes
 
     def followed_by(self, other: "Rows") -> "Rows":
-        return replace(self, **{name: np.vstack([getattr(self, name), getattr(other, name)]) for name in _ARRAYS})
+        standard, ranks, codes, derived = (
+            np.vstack([getattr(each, name) for each in (self, other)]) for name in _ARRAYS
+        )
+        return replace(self, standard=standard, ranks=ranks, codes=codes, derived=derived)
 
 
 @lru_cache

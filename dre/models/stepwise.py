@@ -36,7 +36,7 @@ class Stepwise:
         needed = (MIN_SQUARED_T + 2 * np.log(n_columns)) / n_rows
         # These are each column's covariance with what is left of the target, and its own variance that is left.
         covariances, variances = self.correlations(target).copy(), np.ones(n_columns)
-        variances[target], left, chosen, directions = 0, 1.0, [], np.empty((0, n_columns))
+        variances[target], left, chosen, directions = 0, 1.0, list[int](), np.empty((0, n_columns))
         while left > EXACT and len(chosen) < min(MAX_TERMS, n_rows // ROWS_A_TERM):
             gains = np.where(variances > 1e-11, covariances**2 / np.maximum(variances, 1e-11), 0)
             if gains[best := int(gains.argmax())] <= needed * left:

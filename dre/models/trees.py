@@ -46,6 +46,10 @@ class Shape:
     max_rounds: int
     parameters: dict[str, float | int]
     on_small_tables: dict[str, float | int] = field(default_factory=dict)
+    sees_derived: bool = True
+
+    def seen(self, rows: Rows) -> Rows:
+        return rows if self.sees_derived else replace(rows, derived=rows.derived[:, :0], suspects=())
 
     def for_rows(self, n_rows: int) -> Shape:
         return replace(self, parameters=self.parameters | self.on_small_tables) if n_rows < SMALL_ROWS else self
@@ -54,12 +58,14 @@ class Shape:
 SHAPES = (
     # Deep trees find relations among several columns.
     Shape("deep", 300, {"num_leaves": 31, "learning_rate": 0.25, "max_bin": 255}),
-    # Fine trees find detail within one or two columns, such as spikes, rounding and gaps.
+    # Fine trees find detail within one or two columns, such as spikes, rounding and gaps. Derived features would
+    # draw their first splits away from the columns that hold it.
     Shape(
         "fine",
         400,
         {"num_leaves": 10, "learning_rate": 0.35, "max_bin": 2047},
         on_small_tables={"num_leaves": 4, "learning_rate": 0.5},  # More leaves would fit only noise there.
+        sees_derived=False,
     ),
 )
 QUICK = Shape("quick", 100, {"num_leaves": 12, "learning_rate": 0.2, "max_bin": 511})
@@ -82,7 +88,7 @@ class Trees(Family[Sample, Shape, TreeFit]):
 
     def train(self, shared: Sample, variant: Shape) -> TreeFit:
         """The folds advance together and stop together, so no fold's rows choose their own stopping point."""
-        sample, folds = shared, range(shared.n_folds)
+        sample, folds = replace(shared, rows=variant.seen(shared.rows)), range(shared.n_folds)
         variant = variant.for_rows(len(sample))
         data = binned_rows(sample, np.arange(len(sample)), variant, self.settings.seed)
         boosters = [new_booster(data, weights) for weights in sample.training_weights().T]
@@ -117,7 +123,7 @@ class Trees(Family[Sample, Shape, TreeFit]):
             for fit in fits
             for rounds in fit.stops[1:]
         )
-        ensembles = [(fit.stops, fit.boosters) for fit in fits]
+        ensembles = [(fit.shape, fit.stops, fit.boosters) for fit in fits]
         return Candidates(infos, LOGISTIC, np.hstack([fit.held_out for fit in fits]), partial(_predict, ensembles))
 
 
@@ -149,6 +155,8 @@ def binned_rows(pooled: Pooled, members: Ints, shape: Shape, seed: int) -> light
         "lambda_l2": 1.0,
         "boost_from_average": False,
         "feature_pre_filter": False,
+        # LightGBM bundles sparse features that it takes to be exclusive, and can so overwrite one with another.
+        "enable_bundle": False,
         "bin_construct_sample_cnt": max(5_000, BINNING_CELLS // matrix.shape[1]),
         # One thread a booster gives the same trees on any machine; the folds run side by side instead.
         "num_threads": 1,
@@ -217,18 +225,18 @@ def staged_scores(booster: lightgbm.Booster, matrix: Floats, stops: Sequence[int
 
 
 def _predict(
-    ensembles: list[tuple[tuple[int, ...], list[lightgbm.Booster]]],
+    ensembles: list[tuple[Shape, tuple[int, ...], list[lightgbm.Booster]]],
     rows: Rows,
     used: Ints | None = None,
     fold: int | None = None,
 ) -> Floats:
-    matrix, columns, first = tree_matrix(rows), [], 0
-    for stops, boosters in ensembles:
+    columns, first = [], 0
+    for shape, stops, boosters in ensembles:
         wanted = [stop for index, stop in enumerate(stops[1:], first) if used is None or index in used]
         first += len(stops) - 1
         if wanted:
             paths = thread_map(
-                partial(staged_scores, matrix=matrix, stops=[0, *wanted]),
+                partial(staged_scores, matrix=tree_matrix(shape.seen(rows)), stops=[0, *wanted]),
                 boosters if fold is None else [boosters[fold]],
             )
             columns.append(np.mean(paths, axis=0))
