@@ -59,7 +59,7 @@ def show_report(report: "Report", location: str | None) -> None:
 
     console, status = Console(), report.verdict.status
     label = summary.title(report) + (" (simulated data)" if report.provenance.simulated else "")
-    console.print(plain(status.upper(), _STYLES[status]) + plain(f"  {label}\n{summary.HEADLINES[status]}", "default"))
+    console.print(plain(status.upper(), _STYLES[status]) + plain(f"  {label}\n{summary.headline(report)}", "default"))
     for reason in report.verdict.reasons:
         console.print(plain(f"  - {reason}"))
     if checks := report.verdict.checks:
@@ -97,6 +97,8 @@ def show_ranking(standings: "Sequence[Standing]") -> None:
         for each in standings
     )
     Console().print(_table(["Rank", "Release", "Score", "Discrepancy", "Copied", "Verdict"], rows))
+    if lacked := dict.fromkeys(name for each in standings for name in each.absent_columns):
+        Console().print(plain(f"Every score leaves out {', '.join(lacked)}. The verdicts cover all columns."))
 
 
 def show_history(entries: "Sequence[HistoryEntry]") -> None:

@@ -91,7 +91,8 @@ def compare(
     Returns
     -------
     list of Standing : The best first. Each has a `rank`, `name`, `status`, `utility` and `discrepancy`. Releases whose
-        scores lie within their joint 95% margin are `tied`, and share a rank.
+        scores lie within their joint 95% margin are `tied`, and share a rank. The scores rest on the columns that all
+        candidates have, and each status on all columns.
 
     Examples
     --------
@@ -111,10 +112,20 @@ def compare(
     # Files are opened now, so that a wrong path need not wait for the others' turn.
     files = {name: open_table(each, "synthetic") for name, each in candidates.items() if _is_path(each)}
     prepared = prepare_real(run, real_source, chosen, is_reused=len(candidates) > 1)
-    sources = ((name, files.get(name) or open_table(each, "synthetic")) for name, each in candidates.items())
-    return ranking(
-        {name: run_pipeline(run, {"synthetic": each}, chosen, real=prepared).report for name, each in sources}
+
+    def judged(name: str, settings: Settings) -> Report:
+        source = files.get(name) or open_table(candidates[name], "synthetic")
+        return run_pipeline(run, {"synthetic": source}, settings, real=prepared).report
+
+    reports = {name: judged(name, chosen) for name in candidates}
+    scored = {name: [column.name for column in report.columns if column.used] for name, report in reports.items()}
+    if not (shared := sorted(set.intersection(*map(set, scored.values())))):
+        raise InputError("The candidates share no column that can be scored. Leave out the ones that lack most.")
+    narrow = chosen.model_copy(
+        update={"include": tuple(shared), "rules": (), "analyses": (), "by": None, "target": None}
     )
+    rescored = {name: judged(name, narrow) for name, columns in scored.items() if len(columns) > len(shared)}
+    return ranking(reports, reports | rescored)
 
 
 @with_setting_keywords

@@ -122,7 +122,7 @@ def announce(report: Report, store: str, is_new: bool = True) -> State[Report]:
 def _markdown(report: Report, link: str | None, location: str) -> str:
     lines = [
         f"# {report.verdict.status.upper()}: {_plain(summary.title(report))}",
-        summary.HEADLINES[report.verdict.status],
+        _plain(summary.headline(report)),
         *(f"- {_plain(reason)}" for reason in report.verdict.reasons[:10]),
         *(
             f"{n}. **{_plain(point.finding)}** {point.advice}"

@@ -21,7 +21,9 @@ from tests.helpers import encode
 def mixed_rows(rng, n_rows, n_numbers, n_levels, decimals):
     numbers = rng.normal(size=(n_rows, n_numbers)).round(decimals).astype(np.float32)
     numbers[rng.random(numbers.shape) < 0.05] = np.nan
-    return Rows(numbers, numbers, rng.integers(n_levels, size=(n_rows, 2)), (n_levels,) * 2, (n_levels,) * 2, numbers[:, :0])
+    return Rows(
+        numbers, numbers, rng.integers(n_levels, size=(n_rows, 2)), (n_levels,) * 2, (n_levels,) * 2, numbers[:, :0]
+    )
 
 
 @settings(max_examples=60)

@@ -47,6 +47,10 @@ class Value:
     label: str | None = None  # A quoted text has this.
     is_condition: bool = False
 
+    def as_cells(self) -> Cells:
+        numbers = np.atleast_1d(self.numbers).astype(float)
+        return self.cells or Cells.of_numbers(numbers, "boolean" if self.is_condition else "numeric")
+
 
 def evaluate(expression: Expression, read: Callable[[str], Cells]) -> Value:
     with np.errstate(all="ignore"):
@@ -173,8 +177,7 @@ def _texts(value: Value, other: Value) -> pa.Array | pa.Scalar:
     if value.label is not None:
         is_truth = other.cells is not None and other.cells.meaning == "boolean"
         return pa.scalar(value.label.lower() if is_truth else value.label, pa.large_string())
-    numbers = np.atleast_1d(value.numbers).astype(float)
-    texts = texts_of(value.cells or Cells(numbers, np.full(len(numbers), -1, np.int32)))
+    texts = texts_of(value.as_cells())
     return texts if np.ndim(value.numbers) else texts[0]
 
 

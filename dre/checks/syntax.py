@@ -2,16 +2,16 @@
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from dre.columns.matching import match_names
 from dre.errors import InputError
+from dre.features.calendar import PARTS
 
 MAX_LENGTH, MAX_TOKENS = 4_000, 400
-FUNCTIONS = ("abs", "log", "log1p", "exp", "sqrt", "floor", "round", "missing", "I", "C", "factor")
-FUNCTIONS += ("year", "month", "day", "weekday", "hour", "minute")  # type: ignore[assignment]
+FUNCTIONS = ("abs", "log", "log1p", "exp", "sqrt", "floor", "round", "missing", "I", "C", "factor", *PARTS)
 _WORDS = {word: word for word in ("and", "or", "not", "in", "if", "then")} | {"true": "1", "false": "0"}
 _SIGNS = {"=": "==", "<>": "!=", "&": "and", "&&": "and", "|": "or", "||": "or", "!": "not", "^": "**"}
 _SIGNS |= {"≥": ">=", "≤": "<=", "≠": "!="}
@@ -68,13 +68,10 @@ def tokens_of(text: str, names: Sequence[str]) -> list[Token]:
                     "name in backticks"
                 )
             tokens.append(Token("column", name))
+        elif kind in ("single", "double"):
+            tokens.append(Token("label", found))
         else:
-            tokens.append(
-                Token(
-                    "label" if kind in ("single", "double") else "other",
-                    _SIGNS.get(found, found) if kind == "sign" else found,
-                )
-            )
+            tokens.append(Token("other", _SIGNS.get(found, found)))
     if len(tokens) > MAX_TOKENS:
         raise Malformed(f"has more than {MAX_TOKENS} parts")
     return tokens
@@ -84,8 +81,8 @@ def parse(tokens: Sequence[Token]) -> Expression:
     columns = tuple(dict.fromkeys(token.text for token in tokens if token.kind == "column"))
     if not columns:
         raise Malformed("names no column where one is needed")
-    spell = {"column": lambda name: f"c{columns.index(name)}", "label": repr, "other": str}
-    words = [spell[token.kind](token.text) for token in tokens]  # type: ignore[operator]
+    spell: dict[str, Callable[[str], str]] = {"column": lambda name: f"c{columns.index(name)}", "label": repr}
+    words = [spell.get(token.kind, str)(token.text) for token in tokens]
     if words[0] == "if" and "then" in words:
         middle = words.index("then")
         words = ["not", "(", *words[1:middle], ")", "or", "(", *words[middle + 1 :], ")"]

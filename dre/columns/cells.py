@@ -28,6 +28,10 @@ class Cells:
     vocabulary: pa.Array = field(default_factory=lambda: pa.array([], pa.large_string()))
     meaning: Meaning = "numeric"  # This says what the numbers stand for.
 
+    @classmethod
+    def of_numbers(cls, numbers: Floats, meaning: Meaning = "numeric") -> "Cells":
+        return cls(numbers, np.full(len(numbers), NO_LABEL, np.int32), meaning=meaning)
+
     @property
     def is_missing(self) -> Flags:
         return np.isnan(self.numbers) & (self.labels == NO_LABEL)

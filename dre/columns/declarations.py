@@ -52,7 +52,7 @@ def declarations(names: Sequence[str], others: Sequence[str], settings: Settings
 
     kinds = {resolve(name, "types"): kind for name, kind in settings.types.items()}
     excluded = {resolve(name, "exclude") for name in settings.exclude}
-    included = {name for each in settings.include for name in _with_parts(resolve(each, "include"), names)} or {*names}
+    included = {resolve(name, "include") for name in settings.include} or {*names}
     weight = settings.weight and resolve(settings.weight, "weight")
     for setting in ("by", "target"):
         if (name := getattr(settings, setting)) is not None:
@@ -69,11 +69,6 @@ def declarations(names: Sequence[str], others: Sequence[str], settings: Settings
         )
         for name in names
     }
-
-
-def _with_parts(name: str, names: Sequence[str]) -> list[str]:
-    """A nested column stands beside its parts, which are named after it."""
-    return [each for each in names if each == name or each.startswith(f"{name}.")]
 
 
 def _checked_date_format(spelling: str) -> str:

@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from dre.columns.arrow_types import from_objects, is_text, stacked
 from dre.columns.cells import NO_LABEL, stored_cells
-from dre.columns.matching import match_columns
+from dre.columns.matching import match_columns, match_names
 from dre.columns.numbers import matches
 from dre.columns.raw import RawTable
 from dre.limits import MAX_COLUMNS
@@ -61,6 +61,11 @@ class Nesting:
                 parts[name] = paths if fits else ()
                 room -= len(parts[name])
         return cls(tuple(real.names), real.has_names, parts)
+
+    def with_parts(self, names: Sequence[str]) -> tuple[str, ...]:
+        """These names, and the parts of those that name a nested column."""
+        wholes = match_names(names, self.names).values()
+        return (*names, *(f"{name}.{path}" for name in wholes for path in self.parts.get(name, ())))
 
     def unpacked(self, table: RawTable) -> RawTable:
         counterparts, cells = match_columns(self.names, self.has_names, table) if self.parts else {}, table.cells

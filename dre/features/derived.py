@@ -82,7 +82,7 @@ def choose(
         Rows.side_by_side([rows, *(Rows.of_derived(each[side][:, None]) for each in values)])
         for side, rows in enumerate(present)
     )
-    suspects, room = [], len(kept) + MAX_IN_PAIRS
+    suspects, room = list[tuple[int, int]](), len(kept) + MAX_IN_PAIRS
     for pair in differing_pairs(real, other, CHANCE, 10 * MAX_SUSPECTS):
         new = [tried[place - n_ordered] for place in pair if n_ordered <= place < real.n_ordered]
         if len(wider := list(dict.fromkeys(kept + new))) <= room and len(suspects) < MAX_SUSPECTS:

@@ -68,7 +68,8 @@ class Encoder:
 
         columns, weights, features = [], [SurveyWeights(), SurveyWeights()], Fitting(samples, settings.seed)
         descriptions = Descriptions() if describe else None
-        for pair in pair_columns(self.real, TableReader(samples[1], settings), settings):
+        with_parts = settings.model_copy(update={"include": self.nesting.with_parts(settings.include)})
+        for pair in pair_columns(self.real, TableReader(samples[1], settings), with_parts):
             columns.append(column := pair.column)
             if column.role == "weight":  # A release without the weight column stands for the population as it is.
                 weights[: len(pair.recipes)] = map(SurveyWeights.fit, pair.recipes, samples)

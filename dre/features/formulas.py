@@ -34,7 +34,7 @@ class Formula:
         with np.errstate(all="ignore"):
             if self.is_product:
                 return self.constant * np.prod([values**power for power, values in terms], axis=0)
-            return self.constant + sum(factor * values for factor, values in terms)
+            return self.constant + np.sum([factor * values for factor, values in terms], axis=0)
 
     def slack(self, inputs: Sequence[Floats], errors: Sequence[Floats | float]) -> Floats:
         """How far the first column may lie from the formula, if each column is off by its error."""
@@ -73,7 +73,7 @@ def _linear(numbers: Floats) -> Iterator[Formula]:
     # Missing cells blur the first try, so a column that has them is judged on the share that could be explained.
     known = (~np.isnan(numbers)).mean(axis=0)
     closeness = {
-        target: (1 - left) * known[chosen + [target]].max() / known[chosen + [target]].min()
+        target: (1 - left) * known[[*chosen, target]].max() / known[[*chosen, target]].min()
         for target, (chosen, left) in first_tries.items()
         if chosen
     }

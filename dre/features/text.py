@@ -33,7 +33,7 @@ PRIOR_ROWS = 4.0  # Before its own rows count, a word is taken to have so many, 
 def lengths_of(cells: Cells) -> Cells:
     """The number of characters in each text."""
     lengths = pc.utf8_length(texts_of(cells)).to_numpy().astype(float)
-    return Cells(np.where(cells.is_missing, np.nan, lengths), np.full(len(lengths), -1, np.int32))
+    return Cells.of_numbers(np.where(cells.is_missing, np.nan, lengths))
 
 
 @dataclass(frozen=True, repr=False)
@@ -140,7 +140,7 @@ def _markers(counts: Ints, sizes: tuple[int, int]) -> csr_array:
 
 def _row_sums(held: csr_array, values: Floats) -> Floats:
     """`values` has one entry for each 1 in `held`."""
-    return np.bincount(np.repeat(np.arange(held.shape[0]), np.diff(held.indptr)), values, held.shape[0])
+    return np.bincount(np.repeat(np.arange(held.shape[0]), np.diff(held.indptr)), values, held.shape[0]).astype(float)
 
 
 def _bits(buckets: Ints) -> int:

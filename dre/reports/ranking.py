@@ -28,12 +28,12 @@ class Standing(Record):
     copying_share: float | None
     copying_flagged: bool | None
     absent_columns: list[str]
-    """The score does not cover these."""
+    """This release lacks these. No candidate's score covers them, so that all scores rest on the same columns."""
 
 
-def ranking(reports: Mapping[str, Report]) -> list[Standing]:
-    """Least discrepancy first."""
-    ordered = sorted(reports.items(), key=lambda item: item[1].discrepancy)
+def ranking(reports: Mapping[str, Report], on_shared_columns: Mapping[str, Report]) -> list[Standing]:
+    """Least discrepancy first. The scores come from the second reports, and all else from the first."""
+    ordered = sorted(on_shared_columns.items(), key=lambda item: item[1].discrepancy)
     ranks: list[int] = []
     for place, (_, report) in enumerate(ordered, 1):
         ranks.append(ranks[-1] if ranks and are_tied(ordered[ranks[-1] - 1][1].utility, report.utility) else place)
@@ -42,12 +42,12 @@ def ranking(reports: Mapping[str, Report]) -> list[Standing]:
             rank=rank,
             name=name,
             tied=ranks.count(rank) > 1,
-            status=report.verdict.status,
+            status=reports[name].verdict.status,
             discrepancy=report.discrepancy,
             utility=report.utility,
-            copying_share=report.copying.share,
-            copying_flagged=report.copying.flagged,
-            absent_columns=[column.name for column in report.columns if column.role == "absent"],
+            copying_share=reports[name].copying.share,
+            copying_flagged=reports[name].copying.flagged,
+            absent_columns=[column.name for column in reports[name].columns if column.role == "absent"],
         )
         for rank, (name, report) in zip(ranks, ordered, strict=True)
     ]

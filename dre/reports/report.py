@@ -28,6 +28,7 @@ class Report(ReportData):
     verdict : Its `status` is "pass", "fail" or "inconclusive". It has `reasons`, and the named `checks` behind it.
     utility : The `score`, from 0 to 1, and its 95% `interval`.
     findings, columns, pairs, regions : Where the release is wrong.
+    rules, analyses : The rules that it breaks, and the coefficients of the named regressions.
     copying : The share of the release that copies real rows.
     weights, real_ratios, synthetic_ratios, log_ratios : A number for each row. A stored report has none of these.
 
@@ -37,7 +38,7 @@ class Report(ReportData):
     >>> rng = np.random.default_rng(0)
     >>> report = dre.evaluate(rng.normal(0, 1, (500, 2)), rng.normal(1, 1, (500, 2)))
     >>> [(check.name, check.status) for check in report.verdict.checks if check.status != "not run"]
-    [('fidelity', 'fail'), ('disclosure', 'pass')]
+    [('fidelity', 'fail'), ('rules', 'fail'), ('disclosure', 'pass')]
     >>> len(report.weights), round(float(report.weights.mean()), 6)
     (500, 1.0)
     """

@@ -6,7 +6,7 @@ from dre.checks.scorecard import Scorecard
 from dre.reports.schema import ReportData
 from dre.rule_of_five import percent
 
-HEADLINES = {
+_HEADLINES = {
     "pass": "This release can stand in for the real table.",
     "fail": "This release cannot stand in for the real table.",
     "inconclusive": "These tables do not show whether the release can stand in for the real table.",
@@ -34,6 +34,16 @@ def title(report: ReportData) -> str:
     return f"{report.dataset} / {report.release} v{report.version}"
 
 
+def headline(report: ReportData) -> str:
+    """A pass that leaves out fidelity or rules holds for less than every use, and must say so."""
+    required = {check.name for check in report.verdict.checks if check.required}
+    if report.verdict.status != "pass" or not required or {"fidelity", "rules"} <= required:
+        return _HEADLINES[report.verdict.status]
+    if "purposes" in required:
+        return "This release can stand in for the real table in the named analyses and subgroups only."
+    return f"This release passes the {_listed(sorted(required))} {'check' if len(required) == 1 else 'checks'} only."
+
+
 def main_findings(report: ReportData, count: int = 3) -> list[Point]:
     points = []
     if report.copying.flagged:
@@ -49,6 +59,17 @@ def main_findings(report: ReportData, count: int = 3) -> list[Point]:
             )
         )
     points += [Point(found.description, _ADVICE[found.fault]) for found in report.findings if found.severe]
+    points += [
+        Point(str(rule), "Make the synthesizer keep this rule, or drop the rows that break it.")
+        for rule in report.rules[:1]
+        if rule.severe
+    ]
+    points += [
+        Point(f"The effect of {each.term} differs in “{fit.formula}”.", "Do not use the release for this analysis.")
+        for fit in report.analyses
+        for each in fit.coefficients
+        if each.differs
+    ][:1]
     if giveaway := report.giveaway:
         names, rest = _listed(giveaway.columns), giveaway.score_without
         finding = f"{names} {'gives' if len(giveaway.columns) == 1 else 'give'} the release away."

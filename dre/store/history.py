@@ -6,7 +6,7 @@ from dre.reports.ranking import are_tied
 from dre.reports.schema import HistoryEntry, ReportData
 
 MIN_COLUMN_CHANGE = 0.005  # This is in bits.
-MAX_COLUMN_CHANGES = 3
+MAX_COLUMN_CHANGES = MAX_RULE_CHANGES = 3
 
 
 def history(reports: Iterable[ReportData]) -> list[HistoryEntry]:
@@ -48,4 +48,13 @@ def _changes(before: ReportData, after: ReportData) -> list[str]:
     was, now = ({(f.column, f.fault): f for f in r.findings if f.severe} for r in (before, after))
     changes += [f"Worse: {finding.description}" for key, finding in now.items() if key not in was]
     changes += [f"Better: no longer so: {finding.description}" for key, finding in was.items() if key not in now]
+    # A report from before rules were checked says nothing about them.
+    if all(
+        any(each.name == "rules" and each.status != "not run" for each in r.verdict.checks) for r in (before, after)
+    ):
+        broke, breaks = ({rule.description: rule for rule in r.rules if rule.severe} for r in (before, after))
+        listed = [{rule.description for rule in r.rules} for r in (before, after)]
+        changes += [f"Worse: {rule}" for text, rule in breaks.items() if text not in listed[0]][:MAX_RULE_CHANGES]
+        mended = [text for text in broke if text not in listed[1]][:MAX_RULE_CHANGES]
+        changes += [f"Better: the rule “{text}” is no longer among those broken." for text in mended]
     return changes

@@ -68,6 +68,12 @@ def models_of(formula: Formula, evidence: Evidence) -> Iterator[tuple[str | None
         yield level, Model.of(formula, variables, outcome, level is not None, sample)
 
 
+def holdout_for(formula: Formula, evidence: Evidence) -> Evidence | None:
+    """The holdout, if there is one and it has the formula's columns."""
+    holdout = evidence.holdout
+    return holdout if holdout and not holdout.comparison.learned["purposes"].absent(formula) else None
+
+
 def results(evidence: Evidence) -> Iterator[Result]:
     plan: Plan = evidence.comparison.learned["purposes"]
     for formula in plan.formulas:
@@ -75,12 +81,8 @@ def results(evidence: Evidence) -> Iterator[Result]:
             reason = f"The release lacks {absent[0]}, which “{formula.text}” needs."
             yield Result(Fit(formula=formula.text, reason=reason), [reason])
             continue
-        holdout = evidence.holdout
-        in_holdout = (
-            models_of(formula, holdout)
-            if holdout and not holdout.comparison.learned["purposes"].absent(formula)
-            else iter(())
-        )
+        holdout = holdout_for(formula, evidence)
+        in_holdout = models_of(formula, holdout) if holdout else iter(())
         n_outcomes = len(outcomes(plan.variables[formula.outcome], evidence.sample.n_real))
         for level, model in models_of(formula, evidence) if n_outcomes else [(None, None)]:
             fit, beside = Fit(formula=formula.text, outcome=level), next(in_holdout, (None, None))[1]
@@ -99,10 +101,7 @@ def _compared(fit: Fit, model: Model, holdout: Model | None, chance: float, evid
         in_holdout = dict(zip(holdout.names, _estimates(holdout, holdout.other, real)[1], strict=True))
     # A term that the release cannot estimate differs if fresh rows would hardly have left it so bare.
     n_real, n_other = evidence.sample.n_real, len(evidence.sample) - evidence.sample.n_real
-    in_real, in_other = (
-        model.rows_off_mode(side) * model.has_other if side is model.other else model.rows_off_mode(side)
-        for side in (model.real, model.other)
-    )
+    in_real, in_other = model.rows_off_mode(model.real), model.rows_off_mode(model.other) * model.has_other
     differs = (in_other < MIN_COUNT) & (bdtr(in_other, in_other + in_real, n_other / (n_real + n_other)) < chance)
     estimates: list[Estimate | None] = [None] * len(model.names)
     if model.has_other:

@@ -36,16 +36,8 @@ class Variable:
     @classmethod
     def of(cls, factor: Factor, reads: tuple[Callable[[str], Cells], ...], real_units: Ints) -> "Variable":
         values = [evaluate(factor.expression, read) for read in reads]
-        sides = [
-            each.cells
-            or Cells(
-                each.numbers,
-                np.full(len(each.numbers), -1, np.int32),
-                meaning="boolean" if each.is_condition else "numeric",
-            )
-            for each in values
-        ]
-        numbers = np.concatenate([each.numbers for each in values]).clip(-1e100, 1e100)
+        sides = [each.as_cells() for each in values]
+        numbers: Floats | None = np.concatenate([each.numbers for each in values]).clip(-1e100, 1e100)
         distinct = sides[0].number_counts[0]
         if factor.is_categorical or not len(distinct) or sides[0].meaning == "boolean":
             if not values[0].cells and not len(distinct):
@@ -97,7 +89,7 @@ def complete_rows(formula: Formula, variables: Mapping[Factor, Variable]) -> Fla
 
 def regressors(formula: Formula, variables: Mapping[Factor, Variable], rows: Flags, n_real: int) -> Iterator[Regressor]:
     """The columns of the design in these rows, of which `n_real` are real."""
-    terms = {frozenset(term) for term in formula.terms} | {frozenset()}
+    terms = {frozenset(term) for term in (*formula.terms, ())}
     for term in formula.terms:
         # A factor has no column for its commonest level if the rest of the term stands in the model as well.
         parts = [_regressors(variables[each], rows, n_real, frozenset(term) - {each} in terms) for each in term]

@@ -1,12 +1,12 @@
 """One regression on the real table and on another, with the terms that the real table can estimate."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
 
-from dre.checks.purposes.design import MIN_KNOWN, Regressor, Variable, complete_rows, regressors
+from dre.checks.purposes.design import MIN_KNOWN, Variable, complete_rows, regressors
 from dre.checks.purposes.formula import MAX_TERMS, Factor, Formula
 from dre.checks.purposes.regression import Regression
 from dre.models.arrays import Flags, Floats
@@ -28,7 +28,6 @@ class Model:
     """
 
     names: list[str]
-    is_indicator: Flags
     real: Regression
     other: Regression
     rows: Flags
@@ -52,7 +51,7 @@ class Model:
         design = np.ones((len(outcome), 1 + len(columns)))
         for place, each in enumerate(columns):
             design[:, 1 + place] = ((each.values - centres[place]) / sizes[place]).clip(-1e6, 1e6)
-        kept = _estimable(design[:n_real], columns)
+        kept = _estimable(design[:n_real])
         if not kept[1:].any():
             return None
         scale = 1 if is_binary else outcome[:n_real].std()
@@ -69,19 +68,9 @@ class Model:
             )
             for side in (slice(n_real), slice(n_real, None))
         )
-        used = [each for each, is_kept in zip(columns, kept[1:], strict=True) if is_kept]
-        left_out = [each.name for each, is_kept in zip(columns, kept[1:], strict=True) if not is_kept]
-        is_indicator = np.array([each.is_indicator for each in used])
-        return cls(
-            [each.name for each in used],
-            is_indicator,
-            real,
-            other,
-            rows,
-            scale / sizes[kept[1:]],
-            left_out,
-            is_cut_short,
-        )
+        names = np.array([each.name for each in columns], object)
+        used, left_out = names[kept[1:]].tolist(), names[~kept[1:]].tolist()
+        return cls(used, real, other, rows, scale / sizes[kept[1:]], left_out, is_cut_short)
 
     @property
     def has_other(self) -> bool:
@@ -93,10 +82,11 @@ class Model:
         return np.array([_off_mode(column) for column in side.design.T[1:]])
 
     def pooled(self) -> Regression:
-        parts = ("design", "outcome", "weights", "units")
-        return replace(
-            self.real, **{name: np.concatenate([getattr(self.real, name), getattr(self.other, name)]) for name in parts}
+        design, outcome, weights, units = (
+            np.concatenate([getattr(side, name) for side in (self.real, self.other)])
+            for name in ("design", "outcome", "weights", "units")
         )
+        return Regression(design, outcome, weights, units, self.real.is_binary)
 
 
 def varies(values: Floats) -> bool:
@@ -107,7 +97,7 @@ def _off_mode(values: Floats) -> int:
     return len(values) - int(np.unique(values, return_counts=True)[1].max(initial=0))
 
 
-def _estimable(design: Floats, columns: Sequence[Regressor]) -> Flags:
+def _estimable(design: Floats) -> Flags:
     """Drop each term that earlier ones determine, and then each whose coefficient rests on a few rows."""
     kept, gram = np.zeros(design.shape[1], bool), design.T @ design
     left = gram.copy()
@@ -117,9 +107,8 @@ def _estimable(design: Floats, columns: Sequence[Regressor]) -> Flags:
             left -= np.outer(left[place], left[place]) / left[place, place]
     while kept[1:].any():
         influences = (np.linalg.inv(gram[np.ix_(kept, kept)])[1:] @ design[:, kept].T) ** 2
-        shares = np.partition(influences, 1 - MIN_COUNT, axis=1)[:, 1 - MIN_COUNT :].sum(axis=1) / influences.sum(
-            axis=1
-        )
+        largest = np.partition(influences, 1 - MIN_COUNT, axis=1)[:, 1 - MIN_COUNT :]
+        shares = largest.sum(axis=1) / influences.sum(axis=1)
         if not len(resting := np.flatnonzero(shares > MAX_INFLUENCE)):
             break
         # A few rows may sway several terms. The last of those is the most particular, so it goes first.

@@ -35,7 +35,7 @@ class Regression:
     def _loss(self, coefficients: Floats) -> float:
         scores = self.design @ coefficients
         losses = np.logaddexp(0, scores) - self.outcome * scores if self.is_binary else (self.outcome - scores) ** 2 / 2
-        return self.weights @ losses + RIDGE / 2 * coefficients @ coefficients
+        return float(self.weights @ losses + RIDGE / 2 * coefficients @ coefficients)
 
     def fit(self, start: Floats | None = None) -> Floats:
         """Newton's method, with each step halved until it lowers the loss."""
@@ -73,11 +73,9 @@ def difference_scores(first: Regression, second: Regression, pooled: Floats) -> 
     where a rare level separates the outcomes in one table.
     """
     sides = [(each, *each.derivatives(pooled)) for each in (first, second)]
-    spreads, masses = (
-        [each.spread(residuals) for each, residuals, _ in sides],
-        [each.weights @ each.weights for each, _, _ in sides],
-    )
-    steps, variance = [], 0
+    spreads = [each.spread(residuals) for each, residuals, _ in sides]
+    masses = [each.weights @ each.weights for each in (first, second)]
+    steps, variance = [], np.zeros(len(pooled))
     for (each, residuals, inverse), own, mass in zip(sides, spreads, masses, strict=True):
         steps.append(inverse @ (residuals @ each.design))
         # A small table may have missed the rare large residuals, so it gets at least the spread of both together.

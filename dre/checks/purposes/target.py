@@ -1,11 +1,11 @@
-"""What is reported for the target beyond its coefficients: how far the intervals overlap, and how well it is predicted."""
+"""The target's figures beyond its coefficients: how far the intervals overlap, and how well it is predicted."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from dre.checks.evidence import Evidence
-from dre.checks.purposes.analyses import models_of
+from dre.checks.purposes.analyses import holdout_for, models_of
 from dre.checks.purposes.design import MIN_KNOWN, outcomes
 from dre.checks.purposes.formula import Formula
 from dre.checks.purposes.model import varies
@@ -88,11 +88,10 @@ def _prediction(evidence: Evidence, formula: Formula, repair_weights: Floats) ->
     import lightgbm
     from sklearn.metrics import r2_score, roc_auc_score
 
-    sample, variables, holdout = evidence.sample, evidence.comparison.learned["purposes"].variables, evidence.holdout
+    sample, variables = evidence.sample, evidence.comparison.learned["purposes"].variables
     predictors, outcome, usable = _examples(evidence, formula)
     real, synthetic, plain = usable & sample.is_real, usable & ~sample.is_real, sample.survey_weights
-    if on_holdout := bool(holdout and not holdout.comparison.learned["purposes"].absent(formula)):
-        assert holdout
+    if holdout := holdout_for(formula, evidence):
         test_predictors, test_outcome, tests = _examples(holdout, formula)
         tests, test_weights = tests & ~holdout.sample.is_real, holdout.sample.survey_weights
     else:
@@ -105,16 +104,20 @@ def _prediction(evidence: Evidence, formula: Formula, repair_weights: Floats) ->
     is_binary = outcomes(variables[formula.outcome], sample.n_real)[0][0] is not None
     centre, scale = (0, 1) if is_binary else (outcome[real].mean(), outcome[real].std())
     categorical = [place for place, factor in enumerate(formula.factors[1:]) if variables[factor].numbers is None]
-    parameters = {"num_threads": 1, "deterministic": True, "force_row_wise": True, "verbose": -1}
+    parameters = {
+        "num_threads": 1,
+        "deterministic": True,
+        "force_row_wise": True,
+        "enable_bundle": False,
+        "verbose": -1,
+    }
 
     def accuracy(trains: Flags, weights: Floats) -> float:
         labels = ((outcome[trains] - centre) / scale).clip(-1e6, 1e6)
         data = lightgbm.Dataset(predictors[trains], labels, weight=weights[trains], categorical_feature=categorical)
         booster = lightgbm.train(parameters | {"objective": "binary" if is_binary else "l2"}, data, 100)
-        predicted, truth = (
-            booster.predict(test_predictors[tests], num_threads=1),
-            (test_outcome[tests] - centre) / scale,
-        )
+        predicted = booster.predict(test_predictors[tests], num_threads=1)
+        truth = (test_outcome[tests] - centre) / scale
         return (roc_auc_score if is_binary else r2_score)(truth, predicted, sample_weight=test_weights[tests])
 
     return Prediction(
@@ -122,5 +125,5 @@ def _prediction(evidence: Evidence, formula: Formula, repair_weights: Floats) ->
         trained_on_real=accuracy(real, plain),
         trained_on_synthetic=accuracy(synthetic, plain),
         trained_on_weighted=accuracy(synthetic, plain * repair_weights),
-        on_holdout=on_holdout,
+        on_holdout=holdout is not None,
     )

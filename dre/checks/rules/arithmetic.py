@@ -53,8 +53,8 @@ class Equation(Rules):
 
 
 def _gaps(low: Cells, high: Cells) -> tuple[Floats, Floats]:
-    errors = sum(storage_error(each.numbers, each.meaning in TIMES) for each in (low, high))
-    return high.numbers / 1 - low.numbers, errors
+    errors = [storage_error(each.numbers, each.meaning in TIMES) for each in (low, high)]
+    return high.numbers - low.numbers, errors[0] + errors[1]
 
 
 def learn_orders(real: RealRows) -> Learned:
@@ -66,7 +66,7 @@ def learn_orders(real: RealRows) -> Learned:
     meanings = np.array([real.cells[name].meaning for name in names])
     for place, name in enumerate(names):
         may_cross = (meanings == meanings[place]) & (lows <= highs[place]) & (np.arange(len(names)) != place)
-        n_tried += 2 * np.count_nonzero(may_cross)
+        n_tried += 2 * int(may_cross.sum())
         others = np.flatnonzero(may_cross & ((few < few[place]).sum(axis=1) <= SCREEN_BREACHES))
         nearest = others[np.argsort(lows[others], kind="stable")[: 10 * ORDERS_A_COLUMN]]
         found = [each for other in nearest for each in _order(real, name, names[other])]
@@ -79,12 +79,9 @@ def _order(real: RealRows, low: str, high: str) -> Iterator[tuple[float, Order]]
     gaps, errors = _gaps(real.cells[low], real.cells[high])
     if (n_known := np.count_nonzero(is_known := ~np.isnan(gaps))) < 10 * real.tail_rows:
         return
-    gaps, errors, unrelated = (
-        gaps[is_known],
-        errors[is_known],
-        np.roll(real.numbers[high][is_known], 1) - real.numbers[low][is_known],
-    )
-    expected = np.count_nonzero(unrelated < 0)
+    gaps, errors = gaps[is_known], errors[is_known]
+    unrelated = np.roll(real.numbers[high][is_known], 1) - real.numbers[low][is_known]
+    expected = int((unrelated < 0).sum())
     if expected < MIN_OVERLAP * n_known or not is_telling(np.count_nonzero(gaps < -errors), expected, n_known):
         return
     is_date, is_strict = real.cells[low].meaning == "date", np.count_nonzero(np.abs(gaps) <= errors) < real.tail_rows
@@ -121,7 +118,7 @@ def _equation(real: RealRows, columns: tuple[str, ...], formula: Formula) -> Equ
     plain = _simplified(formula, [real.numbers[name] for name in columns])
     spread = np.subtract(*np.nanpercentile(target, [99, 1])) / 5
     loosest = Equation(columns, ("",), formula, (MAX_ROUNDING * spread, *[0] * (len(columns) - 1)))
-    if np.mean(loosest.broken(read, np.True_) == 0) > MAX_EXCEPTIONS:
+    if np.mean(np.greater(*loosest.misses(read))) > MAX_EXCEPTIONS:
         return None
     halves = [0.51 * _finest_step(real.cells[name]) for name in columns]
     candidates = []
@@ -145,13 +142,10 @@ def _simplified(formula: Formula, numbers: Sequence[Floats]) -> Formula:
     bare = replace(formula, coefficients=tuple(map(float, rounded)), constant=float(formula.is_product))
     with np.errstate(all="ignore"):
         constants = (np.divide if formula.is_product else np.subtract)(numbers[0], bare.predicted(numbers[1:]))
-    constants = constants[np.isfinite(constants)]
-    constant = float(np.median(constants)) if len(constants) else formula.constant
-    is_nothing = (
-        not formula.is_product and abs(constant) <= np.subtract(*np.percentile(constants, [75, 25])) / 4 + 1e-7
-        if len(constants)
-        else False
-    )
+    if not len(constants := constants[np.isfinite(constants)]):
+        return formula
+    low, constant, high = np.percentile(constants, [25, 50, 75])
+    is_nothing = not formula.is_product and abs(constant) <= (high - low) / 4 + 1e-7
     return replace(bare, constant=0.0 if is_nothing else float(f"{constant:.4g}"))
 
 
@@ -159,23 +153,15 @@ def _finest_step(cells: Cells) -> float:
     """The step to which a column was rounded, or 0."""
     distinct, counts = cells.number_counts
     steps = (DAY, 3_600, 60, 1) if cells.meaning in TIMES else 10.0 ** np.arange(4, -7, -1)
-    return next(
-        (
-            step
-            for step in steps
-            if counts[~is_multiple(distinct, step, cells.meaning)].sum() <= MAX_EXCEPTIONS * counts[distinct != 0].sum()
-        ),
-        0.0,
-    )
+    allowed = MAX_EXCEPTIONS * counts[distinct != 0].sum()
+    return next((step for step in steps if counts[~is_multiple(distinct, step, cells.meaning)].sum() <= allowed), 0.0)
 
 
 def _spelled(formula: Formula, columns: Sequence[str], real: RealRows) -> str:
     """Dates and durations count in days."""
     units = [DAY if real.cells[name].meaning in TIMES else 1 for name in columns]
-    terms, text = (
-        sorted(zip(formula.coefficients, columns[1:], units[1:], strict=True), key=lambda term: term[0] < 0),
-        "",
-    )
+    terms = sorted(zip(formula.coefficients, columns[1:], units[1:], strict=True), key=lambda term: term[0] < 0)
+    text = ""
     for coefficient, name, unit in terms:
         size = f"{abs(coefficient) * unit / units[0]:.3g}"
         if formula.is_product:
@@ -184,7 +170,6 @@ def _spelled(formula: Formula, columns: Sequence[str], real: RealRows) -> str:
             text += f" {'−' if coefficient < 0 else '+'} " + f"{size} × " * (size != "1") + name
     if formula.is_product:
         return f"{columns[0]} = " + f"{formula.constant:.3g}{text}".removeprefix("1 × ")
-    constant = f" {'−' if formula.constant < 0 else '+'} {abs(formula.constant) / units[0]:.4g}" * bool(
-        formula.constant
-    )
-    return f"{columns[0]} ={text.removeprefix(' +')}{constant}"
+    if formula.constant:
+        text += f" {'−' if formula.constant < 0 else '+'} {abs(formula.constant) / units[0]:.4g}"
+    return f"{columns[0]} ={text.removeprefix(' +')}"

@@ -33,6 +33,11 @@ class BrokenRule(Record):
     severe: bool
     """A severe breach fails the release. Any other is beyond chance, but not surely above `max_breach_share`."""
 
+    def __str__(self) -> str:
+        in_real = f"{percent(self.real_share)} of the real ones" if self.real_share else "few or no real ones"
+        share = percent(self.synthetic_share).capitalize()
+        return f"{share} of the rows break the rule “{self.description}”, against {in_real}."
+
 
 class BrokenRules(Record):
     rules: list[BrokenRule] = []
@@ -64,7 +69,7 @@ def judge(evidence: Evidence) -> Judgement:
         for rules, text, _ in declared
         if rules.absent
     ]
-    failures += [_sentence(rule) for rule in severe[:MAX_REASONS]]
+    failures += map(str, severe[:MAX_REASONS])
     if more := len(severe[MAX_REASONS:]):
         failures.append(f"The release breaks {more} more {'rule' if more == 1 else 'rules'}.")
     if failures:
@@ -119,11 +124,6 @@ def _distinct(broken: list[BrokenRule]) -> list[BrokenRule]:
             kept.append(rule)
         seen.add(frozenset(rule.columns))
     return kept
-
-
-def _sentence(rule: BrokenRule) -> str:
-    in_real = f"{percent(rule.real_share)} of the real ones" if rule.real_share else "few or no real ones"
-    return f"{percent(rule.synthetic_share).capitalize()} of the rows break the rule “{rule.description}”, against {in_real}."
 
 
 CHECK = Check(

@@ -49,7 +49,7 @@ def _codes(rules: NeverTogether | KnownPairs, read: Read) -> list[Ints]:
 
 
 def learn(real: RealRows) -> Learned:
-    names, found, n_tried = list(real.states), [], 0
+    names, found, n_tried = list(real.states), list[tuple[float, Rules]](), 0
     for pair in real.related_pairs(names, names):
         (first, first_codes), (second, second_codes) = (real.states[name] for name in pair)
         cells, counts = _counted(first_codes.astype(np.int64) * (len(second.counts) + 1) + second_codes)
@@ -57,7 +57,7 @@ def learn(real: RealRows) -> Learned:
         expected = np.outer(first.counts[:NAMED_STATES], second.counts[:NAMED_STATES]) / len(real)
         seen, is_named = np.zeros(expected.shape, int), (rows < NAMED_STATES) & (columns < NAMED_STATES)
         seen[rows[is_named], columns[is_named]] = counts[is_named]
-        n_tried += 1 + np.count_nonzero(expected >= MIN_EXPECTED)
+        n_tried += 1 + int((expected >= MIN_EXPECTED).sum())
         found += _never_together(pair, (first, second), is_telling(seen, expected, len(real)), expected)
         found += _known_pairs(pair, (first, second), cells, counts)
     return Learned([rules for _, rules in sorted(found, key=lambda each: -each[0])[:MAX_KEPT]], n_tried)
@@ -96,10 +96,12 @@ def _known_pairs(
     expected = n_rows - margins[0] @ margins[1] / n_rows
     if not is_telling(seen, expected, n_rows):
         return
-    description = f"{names[0]} and {names[1]} come in known combinations"
+    # Among many numbers, a new pair of values is no impossible record unless one of them determines the other.
+    description = "" if any(each.has_many_numbers for each in states) else " and ".join(names) + " come in known pairs"
     for side in np.argsort([len(each.counts) for each in states], kind="stable"):
         largest = np.zeros(len(states[side].counts), int)
         np.maximum.at(largest, codes[side], counts)
         if n_rows - largest.sum() <= (1 - DETERMINED_SHARE) * (n_rows - states[1 - side].counts[0]):
             description = f"{names[side]} determines {names[1 - side]}"
-    yield expected, KnownPairs(names, (description,), states, cells, counts)
+    if description:
+        yield expected, KnownPairs(names, (description,), states, cells, counts)

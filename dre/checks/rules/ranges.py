@@ -59,14 +59,14 @@ def learn(real: RealRows) -> Learned:
 
 
 def learn_in_groups(real: RealRows) -> Learned:
-    found, n_tried, partners = [], 0, dict[str, list[str]]()
+    found, n_tried, partners = list[tuple[float, GroupRanges]](), 0, dict[str, list[str]]()
     few_states = [name for name, (states, _) in real.states.items() if states.counts[1] >= MIN_GROUP_ROWS / 10]
     for name, by in real.related_pairs(list(real.numbers), few_states):
         partners.setdefault(name, []).append(by)
     for name, others in partners.items():
         order = np.argsort(real.numbers[name])[: np.count_nonzero(~np.isnan(real.numbers[name]))]
         for by in others:
-            n_tried += 2 * min(MAX_GROUPS, np.count_nonzero(real.states[by][0].counts >= MIN_GROUP_ROWS))
+            n_tried += 2 * min(MAX_GROUPS, int((real.states[by][0].counts >= MIN_GROUP_ROWS).sum()))
             found += _in_groups(real, name, by, order)
     return Learned([rules for _, rules in sorted(found, key=lambda each: -each[0])[:MAX_GROUPED]], n_tried)
 
@@ -88,9 +88,8 @@ def _in_groups(real: RealRows, name: str, by: str, order: Ints) -> Iterator[tupl
             is_wall = not own_beyond or own_beyond <= MAX_EXCEPTIONS * len(own)
             if is_wall and share >= MIN_CUT_SHARE and share * len(own) >= MIN_CUT_ROWS * (1 if own_beyond else 0.2):
                 bounds[end, group], reach = bound, reach + share * len(own)
-                descriptions[2 * group + end] = (
-                    f"Where {by} is {states.name(group)}, {name} is no {_words(real, name)[end]} than its usual range there"
-                )
+                where, word = f"Where {by} is {states.name(group)}", _words(real, name)[end]
+                descriptions[2 * group + end] = f"{where}, {name} is no {word} than its usual range there"
     if reach:
         yield reach, GroupRanges((name, by), tuple(descriptions), states, bounds, _bounds(real, name, ordered))
 

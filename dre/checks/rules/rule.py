@@ -11,7 +11,7 @@ import numpy as np
 from dre.checks.rules.states import States
 from dre.columns.cells import Cells
 from dre.features.formulas import LARGEST_INPUT
-from dre.models.arrays import Flags, Floats, Ints
+from dre.models.arrays import Array, Flags, Floats, Ints
 from dre.rule_of_five import MIN_COUNT
 
 MAX_EXCEPTIONS = 0.01  # What fails in a larger share of the real rows is no rule.
@@ -19,6 +19,7 @@ MIN_CONTRAST = 10  # Columns that had nothing to do with each other would break 
 MIN_EXPECTED = 10  # They would also break it in at least so many rows.
 TAIL_SHARE = 1e-4
 MAX_PAIRS = 6_000  # Of more pairs of columns than this, one kind of rule tries the most closely related.
+PAIRING_ROWS = 2_000
 NO_BREACH = -1
 
 Read = Callable[[str], Cells]
@@ -78,42 +79,34 @@ class RealRows:
         return max(MIN_COUNT, round(TAIL_SHARE * len(self)))
 
     def related_pairs(self, firsts: Sequence[str], seconds: Sequence[str]) -> list[tuple[str, str]]:
-        """Pairs of a column from each list, each pair once."""
-        is_square = firsts is seconds
-        places = (
-            np.array(list(product(range(len(firsts)), range(len(seconds)))), int).reshape(-1, 2)
-            if len(firsts) * len(seconds) <= MAX_PAIRS
-            else self._closest(firsts, seconds)
-        )
+        """Pairs of a column from each list. If both are one list, each pair comes once."""
+        places = np.arange(len(firsts) * len(seconds))
+        if len(places) > MAX_PAIRS:
+            closeness = sum(
+                np.abs(one @ other.T) for one, other in product(self._halves(firsts), self._halves(seconds))
+            )
+            places = np.sort(np.argsort(-np.ravel(closeness), kind="stable")[: 2 * MAX_PAIRS])
         return [
             (firsts[one], seconds[other])
-            for one, other in places
-            if firsts[one] != seconds[other] and (one < other or not is_square)
+            for one, other in (divmod(place, len(seconds)) for place in places.tolist())
+            if firsts[one] != seconds[other] and (one < other or firsts is not seconds)
         ]
 
-    def _closest(self, firsts: Sequence[str], seconds: Sequence[str]) -> Ints:
-        """The largest correlations of the commonest states, or of a number's being high, on a few rows."""
+    def _halves(self, names: Sequence[str]) -> Floats:
+        """Two ways to cut each column in two, centred and scaled, in the shape (2, columns, some rows)."""
 
-        def signs(names: Sequence[str], state: int) -> Floats:
-            flags = np.array(
-                [
-                    self.states[name][1][:2_000] % 2 == 0
-                    if name in self.states and state
-                    else self.states[name][1][:2_000] == 0
-                    if name in self.states
-                    else self.numbers[name][:2_000] > np.nanmedian(self.numbers[name])
-                    for name in names
-                ],
-                np.float32,
-            )
-            flags -= flags.mean(axis=1, keepdims=True)
-            return flags / (np.linalg.norm(flags, axis=1, keepdims=True) + 1e-6)
+        def cuts(name: str) -> list[Flags]:
+            codes = self.states[name][1][:PAIRING_ROWS] if name in self.states else np.zeros(1)
+            if name not in self.numbers:
+                return [codes == 0, codes % 2 == 0]
+            is_high = (numbers := self.numbers[name])[:PAIRING_ROWS] > np.nanmedian(numbers)
+            return [is_high, codes == 0 if name in self.states else is_high]
 
-        closeness = sum(np.abs(signs(firsts, one) @ signs(seconds, other).T) for one, other in product((0, 1), (0, 1)))
-        chosen = np.sort(np.argsort(-np.ravel(closeness), kind="stable")[: 2 * MAX_PAIRS])
-        return np.column_stack(np.divmod(chosen, len(seconds)))
+        flags = np.array([cuts(name) for name in names], np.float32).swapaxes(0, 1)
+        flags -= flags.mean(axis=2, keepdims=True)
+        return flags / (np.linalg.norm(flags, axis=2, keepdims=True) + 1e-6)
 
 
-def is_telling(seen: Floats | float, expected: Floats | float, n_rows: int) -> Flags:
+def is_telling(seen: Array, expected: Array, n_rows: Array) -> Flags:
     """Whether real rows break a rule so seldom, and unrelated columns would so often, that it is worth counting."""
     return (seen <= MAX_EXCEPTIONS * n_rows) & (expected >= np.maximum(MIN_EXPECTED, MIN_CONTRAST * seen))

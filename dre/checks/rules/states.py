@@ -14,6 +14,7 @@ from dre.models.arrays import Floats, Ints, count_units
 from dre.rule_of_five import MIN_COUNT
 
 ROWS_A_VALUE = 4  # Numbers that repeat so often on average may be codes, and so each is a state.
+FEW_NUMBERS = 50  # Among more numbers than this, a new one is no sign of a fault.
 _GENERAL = ("missing", "below 0", "0", "above 0", "a date")
 
 
@@ -64,6 +65,12 @@ class States:
             is_near = np.abs(numbers - self.values[nearest]) <= storage_error(self.values, is_time)[nearest] + 1e-12
             by_number = np.where(is_near, len(_GENERAL) + len(self.labels) + nearest, unseen)
         return self.order[np.where(np.isnan(numbers), cells.spread(by_label, 0), by_number)]
+
+    @property
+    def has_many_numbers(self) -> bool:
+        if self.values is None:  # Then a number's state is its sign, or that it is a date.
+            return bool((self.order[1 : len(_GENERAL)] < len(self.counts)).any())
+        return len(self.values) > FEW_NUMBERS
 
     def can_name(self, code: int) -> bool:
         return bool(self.unit_counts[code] >= MIN_COUNT)

@@ -13,7 +13,6 @@ from dre.features.heaping import TIME_STEPS, is_multiple, round_steps
 from dre.models.arrays import Flags, Floats, Ints
 
 FINEST_STEP = 0.01  # Money is counted in cents, however large the sums are.
-FEW_VALUES = 50  # Among more numbers than this, a new one is no sign of a fault.
 _TIME_STEP_NAMES = (
     "whole minutes",
     "steps of 5 minutes",
@@ -44,11 +43,8 @@ class KnownValues(Rules):
         cells = read(self.columns[0])
         is_new = np.append(self.states.counts, 0)[self.states.codes(cells)] <= was_learned
         is_judged = ~cells.is_missing
-        if self.states.values is None or len(self.states.values) > FEW_VALUES:
-            # Its numbers are left to the rules on ranges and steps, unless the real column has none.
-            is_judged &= np.isnan(cells.numbers) | (self.states.order[1:5] == len(self.states.counts)).all() & (
-                self.states.values is None
-            )
+        if self.states.has_many_numbers:  # Those are left to the rules on ranges and steps.
+            is_judged &= np.isnan(cells.numbers)
         return np.where(is_new & is_judged, 0, NO_BREACH)
 
 
@@ -104,7 +100,8 @@ def _steps(name: str, numbers: Floats, real: RealRows) -> Iterator[Steps]:
 
 def _calendar(name: str, seconds: Floats) -> Iterator[Calendar]:
     """A part of the calendar counts as avoided only if dates spread evenly over the same span would fall in it."""
-    evenly = np.random.default_rng(0).uniform(*np.percentile(seconds, [1, 99]), len(seconds))
+    first, last = np.percentile(seconds, [1, 99])
+    evenly = np.random.default_rng(0).uniform(first, last, len(seconds))
     for part, (size, words) in _PARTS.items():
         seen, expected = (
             np.bincount(np.nan_to_num(calendar_part(each, part), nan=32).astype(int), minlength=33)[:32]
