@@ -7,15 +7,19 @@ from collections.abc import Callable
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from benchmarks import calibration, kernel_pass, known_ratios, localisation, orchestration, sensitivity, speed
+from benchmarks import calibration, kernel_pass, known_ratios, localisation, orchestration, rules, sensitivity, speed
 
 PARTS: list[Callable[[argparse.Namespace], None]] = [
     sensitivity.releases,
     sensitivity.faults,
     sensitivity.copies,
+    sensitivity.needle,
+    sensitivity.text,
     calibration.rejections,
     calibration.verdicts,
+    calibration.alarms,
     calibration.ranking,
+    rules.breaches,
     localisation.planted,
     known_ratios.peer,
     known_ratios.solver,

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -78,6 +79,62 @@ def verdicts(options: Namespace) -> None:
         row("True score 0.90", rows, *shares(in_parallel(_shifted_status, runs, rows)))
     for rows in (50, 200, 1_000, 3_000):
         row("Adult split", rows, *shares(in_parallel(_holdout_status, runs, options.data, rows)))
+
+
+class Split(NamedTuple):
+    """A real table to cut in two, and the uses to name for it."""
+
+    table: str
+    analysis: str | None  # A table with one column besides its keys has none.
+    target: str | None
+    by: str
+    person: str | None = None  # Where people have several rows, one row of each is taken.
+
+
+SPLITS = (
+    Split("adult/real", "income ~ age + I(age^2) + race * sex + education", "income", "race"),
+    Split("online-shoppers/real", "PageValues ~ Month + BounceRates * Weekend", "Revenue", "VisitorType"),
+    Split("acs/national2019", "PINCP ~ AGEP + C(SEX) + C(RAC1P) + C(EDU)", "OWN_RENT", "RAC1P"),
+    Split("acs/national2018", "POVPIP ~ AGEP + C(MSP) + NOC", "PINCP", "SEX"),
+    Split("acs/ma2019", "PINCP ~ AGEP * C(SEX) + PUMA", "DEAR", "PUMA"),
+    Split("acs/ma2018", "DEYE ~ AGEP + C(HISP)", "AGEP", "HOUSING_TYPE"),
+    Split("london-listings/real", "log1p(price) ~ room_type + neighbourhood", "price", "room_type"),
+    Split("baseball-seasons/real/players.parquet", "weight ~ height + country", "height", "country"),
+    Split("baseball-seasons/real/seasons.parquet", "HR ~ AB * year + G", "H", "team", "players_id"),
+    Split("prize-sequential/real", "david ~ alice + james", "emily", "john", "group_id"),
+    Split("berka/real/transaction", "balance ~ amount + type + date", "amount", "type", "account_id"),
+    Split("berka/real/orders", "amount ~ k_symbol + bank_to", "amount", "k_symbol", "account_id"),
+    Split("berka/real/account", "date ~ frequency", "frequency", "frequency"),
+    Split("berka/real/client", None, None, "district_id"),
+    Split("berka/real/disposition", None, None, "type", "account_id"),
+    Split("berka/real/card", "issued ~ type", "type", "type"),
+    Split("berka/real/loan", "payments ~ amount * duration + status", "status", "duration"),
+    Split("berka/real/district", "A11 ~ A4 + A10", "A11", "A3"),
+)
+SPLIT_ROWS = (3_000, 3_000, 3_000, 10_000)  # Runs take these sizes in turn, if the table has so many.
+
+
+def _split_statuses(seed: int, data: Path, split: Split) -> tuple[int, str, str]:
+    """The rows a side, and the verdict without the named uses and with them. Those change no other check."""
+    rows, rng = public_table(data, split.table), np.random.default_rng(seed)
+    rows = rows.sample(frac=1, random_state=rng).drop_duplicates(split.person) if split.person else rows
+    rows = rows.sample(frac=1, random_state=rng)  # People with many rows would otherwise stand first.
+    size = min(SPLIT_ROWS[seed % len(SPLIT_ROWS)], len(rows) // 2)
+    analyses = [split.analysis] if split.analysis else []
+    verdict = dre.evaluate(
+        rows[:size], rows[size : 2 * size], seed=seed, analyses=analyses, target=split.target, by=split.by
+    ).verdict
+    others = {check.status for check in verdict.checks if check.name != "purposes"}
+    return size, next(each for each in ("fail", "inconclusive", "pass") if each in others), verdict.status
+
+
+def alarms(options: Namespace) -> None:
+    header("Table", "Rows a side", "Runs", "Pass", "Fail", "Pass, with analyses", "Fail, with analyses")
+    for split in SPLITS:
+        sizes, *statuses = zip(*in_parallel(_split_statuses, 40 * options.scale, options.data, split), strict=True)
+        counts = (each.count(status) for each in statuses for status in ("pass", "fail"))
+        name = split.table.replace("/real", "").removesuffix(".parquet")
+        row(name, " and ".join(f"{size:,}" for size in sorted(set(sizes))), len(sizes), *counts)
 
 
 def _is_ordered(seed: int, dimensions: int) -> bool:

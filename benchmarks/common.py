@@ -16,7 +16,7 @@ Result = TypeVar("Result")
 def public_table(folder: Path | None, name: str) -> pd.DataFrame:
     if folder is None:
         raise SystemExit("This benchmark needs --data.")
-    return pd.read_csv(folder / f"{name}.csv.gz")
+    return pd.read_parquet(folder / name) if name.endswith(".parquet") else pd.read_csv(folder / f"{name}.csv.gz")
 
 
 def in_parallel(function: Callable[..., Result], runs: float, *args: Any) -> list[Result]:

@@ -67,22 +67,24 @@ def no_fault(real: pd.DataFrame, release: pd.DataFrame, rng: np.random.Generator
     return real, release, set()
 
 
-def _is_right(seed: int, data: Path, dataset: str, fault: Fault) -> bool:
+def _outcome(seed: int, data: Path, dataset: str, fault: Fault) -> tuple[bool, bool]:
+    """Whether the report names the fault, and whether an innocent column leads the blame."""
     rows = pd.concat(public_table(data, f"{dataset}/{name}") for name in ("real", "holdout")).sample(
         2 * ROWS, random_state=seed
     )
     real, release, planted = fault(rows[:ROWS], rows[ROWS:], np.random.default_rng(seed))
     report = dre.evaluate(real, release, seed=seed)
+    blamed = [column.name for column in sorted(report.columns, key=lambda column: -column.blame) if column.blame]
+    is_misled = bool(blamed) and blamed[0] not in planted
     if not planted:
-        return not report.regions
-    blamed = sorted((column for column in report.columns if column.blame), key=lambda column: -column.blame)
+        return not report.regions, is_misled
     in_region = bool(report.regions) and planted <= set(report.regions[0].columns)
-    return in_region or {column.name for column in blamed[: len(planted)]} == planted
+    return in_region or set(blamed[: len(planted)]) == planted, is_misled
 
 
 def planted(options: Namespace) -> None:
     datasets = ("adult", "online-shoppers")
-    header("Fault", *datasets)
+    header("Fault", *(f"Named in {name}" for name in datasets), "Runs led by an innocent column")
     for fault in (shifted_column, dropped_subgroup, broken_relation, invented_level, lost_missingness, no_fault):
-        shares = (np.mean(in_parallel(_is_right, 10 * options.scale, options.data, name, fault)) for name in datasets)
-        row(fault.__name__.replace("_", " "), *shares)
+        found = np.array([in_parallel(_outcome, 10 * options.scale, options.data, name, fault) for name in datasets])
+        row(fault.__name__.replace("_", " "), *found[..., 0].mean(axis=1), found[..., 1].sum())

@@ -1,12 +1,10 @@
-"""The verdict as named checks, and what it takes to add a check or a block of features."""
+"""The verdict as named checks, and what it takes to add a check."""
 
 import json
 import re
 import shutil
 import sys
-from dataclasses import dataclass
 
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -15,10 +13,7 @@ import dre
 from dre.checks.check import Judgement
 from dre.checks.verdict import verdict
 from dre.columns import reading
-from dre.features import encoder
-from dre.features.block import Block
-from dre.models.rows import Rows
-from tests.helpers import ROOT, column, quick_report, results
+from tests.helpers import ROOT, quick_report, results
 
 NAMES = ["fidelity", "rules", "structure", "purposes", "disclosure"]
 
@@ -29,9 +24,11 @@ def statuses(report):
 
 def test_each_check_has_its_own_status_and_reasons(passing_report, failing_report):
     assert [check.name for check in passing_report.verdict.checks] == NAMES
-    assert statuses(passing_report) == {"fidelity": "pass", "disclosure": "pass"}
-    assert statuses(failing_report) == {"fidelity": "fail", "disclosure": "pass"}
-    assert failing_report.verdict.reasons == failing_report.verdict.checks[0].reasons
+    assert statuses(passing_report) == {"fidelity": "pass", "rules": "pass", "disclosure": "pass"}
+    assert statuses(failing_report) == {"fidelity": "fail", "rules": "fail", "purposes": "fail", "disclosure": "pass"}
+    assert failing_report.verdict.reasons == [
+        reason for check in failing_report.verdict.checks if check.status == "fail" for reason in check.reasons
+    ]
     assert all(check.reasons and check.required for check in failing_report.verdict.checks)
     assert (passing_report.to_dict()["schema_version"], passing_report.to_dict()["units"]) == (2, None)
 
@@ -40,7 +37,10 @@ def test_a_check_that_is_not_required_is_still_reported(real):
     copy = real[:1_000]
     assert quick_report(copy, copy).verdict.status == "fail"
     report = quick_report(copy, copy, require="fidelity")
-    assert (report.verdict.status, statuses(report)) == ("pass", {"fidelity": "pass", "disclosure": "fail"})
+    assert (report.verdict.status, statuses(report)) == (
+        "pass",
+        {"fidelity": "pass", "rules": "pass", "disclosure": "fail"},
+    )
     assert report.verdict.reasons[-1] == "The disclosure check fails, but is not required."
     assert report.provenance.synthetic.sha256 is None
     assert "not required" in report.to_html()
@@ -86,33 +86,6 @@ def test_the_check_in_the_guide_takes_one_file_its_template_and_one_line(workspa
     report = json.loads((workspace.folder / "out/report.json").read_text())
     assert (report["verdict"]["status"], report["size_ratio"]) == ("fail", pytest.approx(250 / 600))
     assert "0.42 times as many rows" in (workspace.folder / "out/report.html").read_text()
-
-
-@dataclass(frozen=True)
-class Stay(Block):
-    @classmethod
-    def fit(cls, new, earlier):
-        if new.column.name == "discharged" and earlier.read("admitted").scale:
-            yield cls(("admitted", "discharged"))
-
-    def encode(self, cells):
-        days = (cells[1].numbers - cells[0].numbers)[:, None] / 3
-        return Rows.of_numbers(days, days)
-
-
-def test_blame_on_a_block_goes_to_the_columns_that_it_came_from(rng, monkeypatch):
-    def stays(sign):
-        admitted = rng.normal(0, 1_000, 1_500)
-        discharged = admitted + sign * rng.exponential(3, 1_500)
-        return pd.DataFrame({"admitted": admitted, "ward": rng.normal(size=1_500), "discharged": discharged})
-
-    real, release = stays(1), stays(-1)
-    monkeypatch.setattr(encoder, "BLOCKS", [*encoder.BLOCKS, Stay])
-    report = quick_report(real, release, training_rows=1_000)
-    assert report.utility.score < 0.1
-    assert [column(report, name).blame for name in real] == pytest.approx([0.5, 0, 0.5], abs=0.02)
-    assert report.giveaway.score_without.score > 0.98
-    assert dre.DensityRatio("trees").fit(real, release).log_ratio(real[:50]).min() > 2
 
 
 def test_the_real_table_is_read_once_for_every_release_and_changes_no_result(real, fresh, flawed, monkeypatch):

@@ -4,7 +4,7 @@ import pytest
 from scipy.special import expit, logit
 
 import dre
-from dre.checks.purposes.regression import RIDGE, confidence_intervals, interval_overlap
+from dre.checks.purposes.regression import RIDGE, Regression, interval_overlap
 from tests.helpers import column
 
 
@@ -64,6 +64,11 @@ def test_analyses_show_a_broken_relation(real, fresh, flawed):
     assert bad.prediction.trained_on_synthetic < good.prediction.trained_on_synthetic - 0.1
 
 
+def confidence_intervals(design, outcome, weights, is_binary):
+    regression = Regression(design, outcome, weights, np.arange(len(outcome)), is_binary)
+    return regression.intervals(regression.fit())
+
+
 def test_regression_intervals_match_the_textbook(rng):
     design = np.column_stack([np.ones(40_000), rng.normal(size=40_000)])
     low, high = confidence_intervals(
@@ -89,8 +94,8 @@ def test_a_logistic_fit_converges_when_a_term_separates_the_outcomes_and_another
     outcome = (design[:, 1] > 0).astype(float)
     limits = confidence_intervals(design, outcome, np.ones(3_000), is_binary=True)
     coefficients = limits.mean(axis=0)
-    gradient = design.T @ (expit(design @ coefficients) - outcome) / 3_000 + RIDGE * coefficients
-    np.testing.assert_allclose(gradient, 0, atol=1e-8)
+    gradient = design.T @ (expit(design @ coefficients) - outcome) + RIDGE * coefficients
+    np.testing.assert_allclose(gradient / 3_000, 0, atol=1e-8)
     np.testing.assert_allclose(interval_overlap(limits, limits), [1, 1, 0])
 
 

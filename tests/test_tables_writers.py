@@ -25,11 +25,11 @@ def assert_same_rows(table, saved, as_real):
         kinds = {each.name: each.kind for each in found.columns if not each.name.startswith("Unnamed")}
         assert kinds == {column: kind for kind, names in KINDS.items() for column in names.split()}, name
         rows, encoding = found.sample.rows, found.encoding
-        for index, column in enumerate(encoding.number_positions):
+        for index, column in enumerate(encoding.sources[: rows.ranks.shape[1]]):
             where = f"{name}, {column}"
             np.testing.assert_array_equal(rows.ranks[:, index], expected.ranks[:, index], where)
             np.testing.assert_allclose(rows.standard[:, index], expected.standard[:, index], atol=1e-5, err_msg=where)
-        for index, column in enumerate(block.columns for block in encoding.code_blocks):
+        for index, column in enumerate(encoding.sources[rows.n_ordered :]):
             np.testing.assert_array_equal(rows.codes[:, index], expected.codes[:, index], f"{name}, {column}")
 
 
