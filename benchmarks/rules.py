@@ -13,6 +13,7 @@ from dre import simulate
 
 ROWS, BROKEN_SHARE = 8_000, 0.005
 DAY = pd.Timedelta(days=1)
+BANDS = np.array(["low", "middle", "high", "top"])
 
 
 def records(n_rows: int, rng: np.random.Generator) -> pd.DataFrame:
@@ -23,7 +24,17 @@ def records(n_rows: int, rng: np.random.Generator) -> pd.DataFrame:
     items, visits, town = 1 + rng.poisson(4, n_rows), rng.poisson(8, n_rows), rng.integers(0, 150, n_rows)
     height, weight = rng.normal(1.7, 0.1, n_rows).round(2), rng.normal(75, 12, n_rows).round(1)
     smokes, waited = rng.random(n_rows) < 0.3, rng.integers(6_000, 9_000, n_rows)
+    charge, nights, fee = rng.gamma(5, 20, n_rows).round(2), rng.integers(1, 9, n_rows), rng.integers(5, 40, n_rows)
+    wealth, origin = rng.lognormal(10, 1, n_rows).round(), rng.integers(0, 60, n_rows)
     return table.assign(
+        charge=charge,
+        nights=nights,
+        fee=fee,
+        due=(charge * nights + fee).round(2),
+        wealth=wealth,
+        band=BANDS[np.digitize(wealth, [8_000, 20_000, 50_000])],
+        origin=[f"stop {each}" for each in origin],
+        destination=[f"stop {each}" for each in (origin + rng.integers(1, 60, n_rows)) % 60],
         admitted=start,
         discharged=start + DAY * rng.poisson(4, n_rows),
         born=born,
@@ -65,10 +76,13 @@ BREACHES = {
     "Order of counts": Breach(("urgent_visits", "visits"), lambda rows: rows["visits"] + 1),
     "Sum": Breach(("spending", "rent", "food"), lambda rows: rows["spending"] + 5),
     "Product": Breach(("bill", "price", "items"), lambda rows: (rows["bill"] * 1.02).round(2)),
+    "Sum with a product": Breach(("due", "charge", "nights", "fee"), lambda rows: rows["due"] + 10),
     "Ratio with a power": Breach(("bmi", "weight", "height"), lambda rows: (rows["bmi"] + 1.5).round(1)),
     "Days between dates": Breach(("days_waited", "born", "enrolled"), lambda rows: rows["days_waited"] - 3),
     "One column determines another": Breach(("county", "town"), lambda _: "county 0", "county != 'county 0'"),
     "Labels that never meet": Breach(("pregnant", "sex"), lambda _: True, "sex == 'male'"),
+    "Labels that differ": Breach(("destination", "origin"), lambda rows: rows["origin"]),
+    "Bands of a number": Breach(("band", "wealth"), lambda rows: rows["band"].replace(BANDS, np.roll(BANDS, 2))),
     "Range within a group": Breach(("pension", "age"), lambda _: "drawn", "age < 55"),
     "Skipped question": Breach(("cigarettes", "smokes"), lambda _: 10, "not smokes"),
     "Range": Breach(("mark",), lambda _: 104.5),

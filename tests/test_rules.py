@@ -23,8 +23,8 @@ def status(report):
 def breaches(real, release, rule):
     """How many rows of each table break a declared rule."""
     comparison = encode(real, release, rules=[rule])
-    size = len(comparison.learned["rules"])
-    return [comparison.counts[check.BREACHES, side].counts(size)[0] for side in (0, 1)]
+    book = comparison.learned["rules"]
+    return [next(book.shares(comparison.counts[check.BREACHES, side])).n_rows for side in (0, 1)]
 
 
 @pytest.fixture(scope="module")
@@ -52,6 +52,7 @@ def test_rules_read_as_a_person_would_write_them(all_broken):
         "discharged is no earlier than admitted",
         "spending = food + rent",
         "bill = items × price",
+        "due = charge × nights + fee",
         "town determines county",
         "seen avoids weekends",
         "dose comes in steps of 25",
@@ -84,6 +85,19 @@ def test_breaches_are_counted_in_rows_outside_the_sample(sound, tmp_path):
     release.assign(age=release["age"].mask(release.index == 3_999, -1)).to_parquet(tmp_path / "release.parquet")
     report = quick_report(real, tmp_path / "release.parquet", training_rows=500, rules=["age >= 0"])
     assert [(rule.declared, rule.synthetic_share) for rule in report.rules] == [(True, 1 / 4_000), (False, 0.02)]
+
+
+def test_a_release_of_the_population_keeps_the_rules_of_a_weighted_sample(rng):
+    """Farmers are a fifth of the people and 1 in 400 of the sample, and they alone work half hours."""
+
+    def table(farmers):
+        is_farmer = rng.random(8_000) < farmers
+        hours = rng.integers(10, 60, 8_000) + 0.5 * is_farmer
+        return pd.DataFrame({"hours": hours, "weight": np.where(is_farmer, 100, 1)})
+
+    real, release = table(1 / 400), table(1 / 5).drop(columns="weight")
+    assert quick_report(real, release, weight="weight").rules == []
+    assert quick_report(real.drop(columns="weight"), release).rules[0].severe
 
 
 def test_no_rule_shows_an_extreme_or_a_rare_label(rng):

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import combinations, islice
+from math import prod
 
 import numpy as np
 
@@ -11,8 +13,11 @@ from dre.models.stepwise import Stepwise
 SEARCH_ROWS = 2_000
 MIN_ROWS = 50
 MAX_LEFT = 0.9  # A formula must explain at least a tenth of its column's variance.
-CLOSE_TARGETS = 40  # So many of the best-explained columns are fitted again without their stray rows.
+# So many of the best-explained columns are fitted again without their stray rows: the second number on wide tables.
+CLOSE_TARGETS, WIDE_COLUMNS = (40, 15), 150
 STRAY_SHARE = 0.02
+MULTIPLIED_COLUMNS = 4  # Products of two or three are tried among so many of the columns that explain a target.
+MAX_LEFT_BY_MIXED = 1e-4  # Products improve almost any fit a little, so a sum that has them must be nearly exact.
 PRINTED_ERROR = 1e-5  # A number that was printed with six digits is off by less than this share.
 LARGEST_INPUT = 1e100
 
@@ -21,29 +26,41 @@ LARGEST_INPUT = 1e100
 class Formula:
     """The first column is `constant` plus the others times their coefficients.
 
-    In a product, it is `constant` times the others raised to their coefficients.
+    In a product, it is `constant` times the others raised to their coefficients. A sum may have products among its
+    terms, as in `price × items + postage`, and then `factors` gives each term's as positions among the others.
     """
 
     columns: tuple[int, ...]  # These are positions in the matrix that was searched.
     coefficients: tuple[float, ...]
     constant: float
     is_product: bool = False
+    factors: tuple[tuple[int, ...], ...] = ()
+
+    @property
+    def terms(self) -> list[tuple[float, tuple[int, ...]]]:
+        """Each coefficient, with the positions of the inputs that it applies to."""
+        factors = self.factors or [(place,) for place in range(len(self.coefficients))]
+        return list(zip(self.coefficients, factors, strict=True))
 
     def predicted(self, inputs: Sequence[Floats]) -> Floats:
-        terms = list(zip(self.coefficients, inputs, strict=True))
         with np.errstate(all="ignore"):
+            terms = [(each, np.prod([inputs[place] for place in places], axis=0)) for each, places in self.terms]
             if self.is_product:
                 return self.constant * np.prod([values**power for power, values in terms], axis=0)
             return self.constant + np.sum([factor * values for factor, values in terms], axis=0)
 
     def slack(self, inputs: Sequence[Floats], errors: Sequence[Floats | float]) -> Floats:
         """How far the first column may lie from the formula, if each column is off by its error."""
-        terms = list(zip(self.coefficients, inputs, errors[1:], strict=True))
         with np.errstate(all="ignore"):
             if self.is_product:
-                relative = sum(np.abs(power * error / values) for power, values, error in terms)
+                relative = sum(np.abs(power * errors[1 + place] / inputs[place]) for power, (place,) in self.terms)
                 return errors[0] + np.nan_to_num(np.abs(self.predicted(inputs)) * relative)
-            return errors[0] + sum(abs(factor) * error for factor, _, error in terms) + 0 * inputs[0]
+            moves = (
+                np.abs(factor * errors[1 + moved] * prod(inputs[place] for place in places if place != moved))
+                for factor, places in self.terms
+                for moved in places
+            )
+            return errors[0] + sum(moves) + 0 * inputs[0]
 
 
 def storage_error(numbers: Floats, is_time: bool) -> Floats:
@@ -53,7 +70,7 @@ def storage_error(numbers: Floats, is_time: bool) -> Floats:
 
 
 def find_formulas(numbers: Floats, is_time: Flags) -> Iterator[Formula]:
-    """The sums and then the products that explain the columns of a matrix, each kind with the closest first."""
+    """The sums, products and sums of products that explain the columns of a matrix, each kind's closest first."""
     numbers = numbers[:SEARCH_ROWS]
     numbers = np.where(np.abs(numbers) < LARGEST_INPUT, numbers, np.nan)
     if numbers.shape[1] < 2 or len(numbers) < MIN_ROWS:
@@ -65,6 +82,29 @@ def find_formulas(numbers: Floats, is_time: Flags) -> Iterator[Formula]:
     for found in _linear(logs):
         if abs(found.constant) < 200:
             yield Formula(found.columns, found.coefficients, float(np.exp(found.constant)), is_product=True)
+    yield from _mixed(numbers, is_time)
+
+
+def _mixed(numbers: Floats, is_time: Flags) -> Iterator[Formula]:
+    search, n_columns = Stepwise(numbers).for_all_targets(), numbers.shape[1]
+    tries = {target: search.choose(target) for target in np.flatnonzero(~is_time).tolist()}
+    inexact = (target for target in sorted(tries, key=lambda each: tries[each][1]) if 1e-9 < tries[target][1] < 0.7)
+    for target in islice(inexact, CLOSE_TARGETS[n_columns > WIDE_COLUMNS]):
+        multiplied = sorted([each for each in tries[target][0] if not is_time[each]][:MULTIPLIED_COLUMNS])
+        if not (products := [*combinations(multiplied, 2), *combinations(multiplied, 3)]):
+            continue
+        wider = np.column_stack([numbers, *(numbers[:, each].prod(axis=1) for each in products)])
+        first = Stepwise(wider := np.where(np.abs(wider) < LARGEST_INPUT, wider, np.nan))
+        chosen, left = first.choose(target)
+        if max(chosen, default=0) < n_columns:
+            continue
+        fitted, chosen, left = _without_strays(wider, first, target, chosen, left)
+        if left < MAX_LEFT_BY_MIXED and len(chosen) > 1 and max(chosen) >= n_columns:
+            terms = [(each,) if each < n_columns else products[each - n_columns] for each in chosen]
+            inputs = sorted({each for term in terms for each in term})
+            coefficients, constant = fitted.fit(target, chosen)
+            factors = tuple(tuple(map(inputs.index, term)) for term in terms)
+            yield Formula((target, *inputs), tuple(coefficients.tolist()), constant, factors=factors)
 
 
 def _linear(numbers: Floats) -> Iterator[Formula]:
@@ -83,7 +123,7 @@ def _linear(numbers: Floats) -> Iterator[Formula]:
         (chosen, left), fitted = first_tries[target], search
         if frozenset([target, *chosen]) in seen:
             continue
-        if place < CLOSE_TARGETS:
+        if place < CLOSE_TARGETS[numbers.shape[1] > WIDE_COLUMNS]:
             fitted, chosen, left = _without_strays(numbers, search, target, chosen, left)
         if chosen and left < MAX_LEFT and frozenset([target, *chosen]) not in seen:
             seen.add(frozenset([target, *chosen]))

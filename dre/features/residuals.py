@@ -36,7 +36,7 @@ class Residual(Derived):
         for side in (0, 1) if len(names) > 1 else ():
             numbers = np.column_stack([probe.cells[name][side].numbers[:SEARCH_ROWS] for name in names])
             for formula in find_formulas(numbers, is_time):
-                formulas.setdefault((frozenset(formula.columns), formula.is_product), formula)
+                formulas.setdefault((frozenset(formula.columns), formula.is_product, formula.factors), formula)
             if not side:
                 ranks = np.column_stack(
                     [probe.scales[name].ranks(each) for name, each in zip(names, numbers.T, strict=True)]

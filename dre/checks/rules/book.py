@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-from dre.checks.rules import arithmetic, combinations, ranges, values
+from dre.checks.rules import combinations, equations, orders, ranges, values
 from dre.checks.rules.declared import Declared
 from dre.checks.rules.rule import NO_BREACH, Learned, Read, RealRows, Rules
+from dre.checks.rules.shares import Share
 from dre.columns.matching import canonical_order
 from dre.columns.raw import RawTable
 from dre.features.comparison import Comparison
@@ -19,13 +20,22 @@ from dre.models.sums import Sums
 LEARNERS: tuple[Callable[[RealRows], Learned], ...] = (
     values.learn,
     ranges.learn,
-    arithmetic.learn_orders,
-    arithmetic.learn_equations,
+    orders.learn,
+    equations.learn,
     combinations.learn,
     ranges.learn_in_groups,
 )
 LEARNING_ROWS = (4_000, 50_000)  # Between these limits, rules are learned from HELD_CELLS cells.
 HELD_CELLS = 5_000_000
+
+
+class Counted(NamedTuple):
+    """One rule, as it is judged."""
+
+    rules: Rules
+    description: str
+    n_tried: int
+    places: slice  # Its breaches are the sum of these counts.
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,12 +63,19 @@ class RuleBook:
     def __len__(self) -> int:
         return sum(len(rules.descriptions) for rules, _ in self.sets)
 
-    def __iter__(self) -> Iterator[tuple[Rules, str, int]]:
-        """Each single rule, in the order of its count: its set, its description and the number that were tried."""
-        return ((rules, description, n_tried) for rules, n_tried in self.sets for description in rules.descriptions)
+    def __iter__(self) -> Iterator[Counted]:
+        first = 0
+        for rules, n_tried in self.sets:
+            for place, description in enumerate(rules.descriptions, first):
+                yield Counted(rules, description, n_tried, slice(place, place + 1))
+            if rules.joint_description:
+                yield Counted(rules, rules.joint_description, n_tried, slice(first, first + len(rules.descriptions)))
+            first += len(rules.descriptions)
 
     def count(self, comparison: Comparison, side: int, cells: RawTable) -> Sums:
-        counts = np.zeros(len(self))
+        """For each rule, the rows that break it, their weights and the squares of those. The last key is all rows."""
+        totals, all_weights = np.zeros((3, len(self) + 1)), comparison.survey_weights[side].read(cells)
+        totals[:, -1] = [np.sum(all_weights**power) for power in range(3)]
         for block in block_slices(len(cells), len(comparison.encoding.readers), HELD_CELLS):
             part = cells if block.stop - block.start == len(cells) else taken(cells, np.arange(block.start, block.stop))
             read, first = _reader(comparison, part, side), 0
@@ -66,10 +83,17 @@ class RuleBook:
             for rules, _ in self.sets:
                 with np.errstate(all="ignore"):
                     broken, size = rules.broken(read, was_learned), len(rules.descriptions)
-                counts[first : first + size] += np.bincount(broken[broken != NO_BREACH], minlength=size)
+                weights, broken = all_weights[block][broken != NO_BREACH], broken[broken != NO_BREACH]
+                totals[:, first : first + size] += [np.bincount(broken, weights**power, size) for power in range(3)]
                 first += size
-        return Sums.of(np.flatnonzero(counts), counts[counts > 0])
+        return Sums(np.flatnonzero(totals[0]), totals[:, totals[0] > 0])
+
+    def shares(self, counted: Sums) -> Iterator[Share]:
+        """From the counts of a whole table, in the order in which this book gives its rules."""
+        totals = np.zeros((3, len(self) + 1))
+        totals[:, counted.keys] = counted.totals
+        return (Share.of(totals[:, each.places].sum(axis=1), totals[:, -1]) for each in self)
 
 
 def _reader(comparison: Comparison, cells: RawTable, side: int) -> Read:
-    return cache(lambda name: comparison.encoding.readers[name].read(cells, side))
+    return Read(lambda name: comparison.encoding.readers[name].read(cells, side))

@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-from scipy.special import bdtrc, betaincinv
-
 from dre.checks.check import Check, Judgement
 from dre.checks.evidence import Evidence
-from dre.checks.rules.book import RuleBook
+from dre.checks.rules.book import Counted, RuleBook
 from dre.checks.rules.declared import Declared
+from dre.checks.rules.shares import Share
 from dre.columns.raw import RawTable
 from dre.features.comparison import Comparison
 from dre.models.rows import Rows
@@ -27,7 +25,7 @@ class BrokenRule(Record):
     description: str
     """What holds in the real table."""
     real_share: float
-    """Of the rows that break it. 0 stands for fewer than five real rows."""
+    """Of the rows that break it, with any survey weights. 0 stands for fewer than five real rows."""
     synthetic_share: float
     declared: bool
     severe: bool
@@ -56,12 +54,11 @@ def count(comparison: Comparison, side: int, cells: RawTable, rows: Rows) -> dic
 def judge(evidence: Evidence) -> Judgement:
     book: RuleBook = evidence.comparison.learned["rules"]
     settings, n_rows = evidence.settings, evidence.comparison.n_rows
-    real, synthetic = (evidence.summary.counts[BREACHES, side].counts(len(book)) for side in (0, 1))
-    broken = _distinct(list(_broken(book, real, synthetic, n_rows, settings.max_breach_share)))
+    shares = (book.shares(evidence.summary.counts[BREACHES, side]) for side in (0, 1))
+    measured = list(zip(book, *shares, strict=True))
+    broken = _distinct([found for rule, real, release in measured for found in _broken(rule, real, release, evidence)])
     section = BrokenRules(rules=broken[:MAX_LISTED])
-    declared = [
-        (rules, text, real[place]) for place, (rules, text, _) in enumerate(book) if isinstance(rules, Declared)
-    ]
+    declared = [(rules, text, real) for (rules, text, *_), real, _ in measured if isinstance(rules, Declared)]
 
     severe = [rule for rule in broken if rule.severe]
     failures = [
@@ -76,8 +73,8 @@ def judge(evidence: Evidence) -> Judgement:
         return Judgement("fail", failures, section)
     doubts = [
         f"Most real rows break the rule “{text}”, so it tests nothing. Check it."
-        for _, text, n_broken in declared
-        if n_broken > n_rows[0] / 2
+        for _, text, real in declared
+        if real.value > 0.5
     ]
     if min(n_rows) < settings.min_rows:
         doubts.append(f"A broken rule can go unseen in a table of fewer than {settings.min_rows:,} rows.")
@@ -88,26 +85,18 @@ def judge(evidence: Evidence) -> Judgement:
     return Judgement("pass", reasons, section)
 
 
-def _broken(
-    book: RuleBook, real: np.ndarray, synthetic: np.ndarray, n_rows: tuple[int, int], max_share: float
-) -> Iterator[BrokenRule]:
-    """If both tables had one distribution, each breach would fall in the release with its share of all rows."""
-    p_values = bdtrc(synthetic - 1, synthetic + real, n_rows[1] / sum(n_rows))
-    for place, (rules, description, n_tried) in enumerate(book):
-        in_real, in_release = int(real[place]), int(synthetic[place])
-        excess, is_declared = in_release / n_rows[1] - in_real / n_rows[0], isinstance(rules, Declared)
-        if excess <= 0 or (p_values[place] > CHANCE / n_tried and not (is_declared and in_real < MIN_COUNT)):
-            continue
-        # This is the lower 95% limit of the excess, from each share's exact limit (Newcombe, 1998).
-        below = in_release / n_rows[1] - betaincinv(in_release, n_rows[1] - in_release + 1, 0.05)
-        above = betaincinv(in_real + 1, n_rows[0] - in_real, 0.95) - in_real / n_rows[0]
+def _broken(rule: Counted, real: Share, release: Share, evidence: Evidence) -> Iterator[BrokenRule]:
+    is_declared = isinstance(rule.rules, Declared)
+    if release.value <= real.value:
+        return
+    if (is_declared and real.n_rows < MIN_COUNT) or release.p_value_above(real) <= CHANCE / rule.n_tried:
         yield BrokenRule(
-            columns=list(rules.columns),
-            description=description,
-            real_share=rounded(in_real / n_rows[0], 2) if is_safe(in_real, n_rows[0]) else 0,
-            synthetic_share=rounded(in_release / n_rows[1], 3),
+            columns=list(rule.rules.columns),
+            description=rule.description,
+            real_share=rounded(real.value, 2) if is_safe(real.n_rows, evidence.comparison.n_rows[0]) else 0,
+            synthetic_share=rounded(release.value, 3),
             declared=is_declared,
-            severe=bool(is_declared or excess - np.hypot(below, above) > max_share),
+            severe=bool(is_declared or release.sure_excess_over(real) > evidence.settings.max_breach_share),
         )
 
 

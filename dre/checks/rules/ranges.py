@@ -9,16 +9,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dre.checks.rules.rule import MAX_EXCEPTIONS, NO_BREACH, Learned, Read, RealRows, Rules
+from dre.checks.rules.rule import NO_BREACH, Learned, Read, RealRows, Rules
 from dre.checks.rules.states import States
 from dre.columns.cells import TIMES
 from dre.features.formulas import storage_error
-from dre.models.arrays import Flags, Floats, Ints
+from dre.models.arrays import Array, Flags, Floats, Ints
 
 MAX_GROUPS = 30
 MIN_GROUP_ROWS = 100
 MIN_CUT_SHARE = 0.02  # A bound within a group must cut off this share of the column's other rows.
-MIN_CUT_ROWS = 100  # It must also be one that so many of the group's rows would cross, were the columns unrelated.
+MIN_CUT_ROWS = 20  # It must also be one that so many of the group's rows would cross, were the columns unrelated.
 MAX_GROUPED = 200
 
 
@@ -41,8 +41,12 @@ class GroupRanges(Rules):
     bounds: Floats  # The shape is (2, groups + 1). A bound that is no rule is infinite.
     whole: tuple[float, float]
 
+    @property
+    def joint_description(self) -> str:
+        return f"For each value of {self.columns[1]}, {self.columns[0]} stays within its usual range there"
+
     def broken(self, read: Read, was_learned: Flags) -> Ints:
-        numbers, groups = read(self.columns[0]).numbers, self.states.codes(read(self.columns[1]))
+        numbers, groups = read(self.columns[0]).numbers, read.codes(self.columns[1], self.states)
         groups = np.minimum(groups, self.bounds.shape[1] - 1)
         is_low = (self.whole[0] <= numbers) & (numbers < self.bounds[0][groups])
         is_high = (self.bounds[1][groups] < numbers) & (numbers <= self.whole[1])
@@ -66,27 +70,31 @@ def learn_in_groups(real: RealRows) -> Learned:
     for name, others in partners.items():
         order = np.argsort(real.numbers[name])[: np.count_nonzero(~np.isnan(real.numbers[name]))]
         for by in others:
-            n_tried += 2 * min(MAX_GROUPS, int((real.states[by][0].counts >= MIN_GROUP_ROWS).sum()))
+            n_tried += 1 + 2 * min(MAX_GROUPS, int((real.states[by][0].counts >= MIN_GROUP_ROWS).sum()))
             found += _in_groups(real, name, by, order)
     return Learned([rules for _, rules in sorted(found, key=lambda each: -each[0])[:MAX_GROUPED]], n_tried)
 
 
 def _in_groups(real: RealRows, name: str, by: str, order: Ints) -> Iterator[tuple[float, GroupRanges]]:
     """Each comes with the number of rows that would break it, were the columns unrelated."""
-    (states, codes), ordered = real.states[by], real.cells[name].numbers[order]
+    states, codes = real.states[by]
     groups = np.minimum(codes[order], n_groups := min(MAX_GROUPS, len(states.counts))).astype(np.uint8)
-    grouped = np.split(ordered[np.argsort(groups, kind="stable")], np.cumsum(np.bincount(groups, minlength=n_groups)))
+    places, sizes = np.argsort(groups, kind="stable"), np.bincount(groups, minlength=n_groups)[:n_groups]
+    stops, large = np.cumsum(sizes), np.flatnonzero(sizes >= MIN_GROUP_ROWS)
+    # Most groups reach both ends of the column, which shows in where their outermost rows stand.
+    starts = stops - sizes
+    outside = np.maximum(places[starts[large] + real.tail_rows - 1], len(order) - places[stops[large] - real.tail_rows])
+    narrow = large[_cuts_enough(outside / np.maximum(len(order) - sizes[large], 1), sizes[large])]
+    if not len(narrow):
+        return
+    ordered, descriptions = real.cells[name].numbers[order], [""] * (2 * n_groups)
     bounds, reach = np.array([[-np.inf], [np.inf]]).repeat(n_groups + 1, axis=1), 0.0
-    descriptions = [""] * (2 * n_groups)
-    for group, own in enumerate(grouped[:n_groups]):
-        if len(own) < MIN_GROUP_ROWS or not states.can_name(group):
-            continue
-        for end, bound in enumerate(_bounds(real, name, own)):
+    for group in filter(states.can_name, narrow):
+        own = ordered[places[starts[group] : stops[group]]]
+        for end, bound in enumerate(_widened(_bounds(real, name, own), own, real.tail_rows)):
             beyond, own_beyond = (abs(end * len(each) - np.searchsorted(each, bound)) for each in (ordered, own))
             share = (beyond - own_beyond) / max(len(ordered) - len(own), 1)
-            # A bound that many rows sit on is plainly a wall. Any other may be only where a tail thins out.
-            is_wall = not own_beyond or own_beyond <= MAX_EXCEPTIONS * len(own)
-            if is_wall and share >= MIN_CUT_SHARE and share * len(own) >= MIN_CUT_ROWS * (1 if own_beyond else 0.2):
+            if _cuts_enough(share, len(own)):
                 bounds[end, group], reach = bound, reach + share * len(own)
                 where, word = f"Where {by} is {states.name(group)}", _words(real, name)[end]
                 descriptions[2 * group + end] = f"{where}, {name} is no {word} than its usual range there"
@@ -94,10 +102,24 @@ def _in_groups(real: RealRows, name: str, by: str, order: Ints) -> Iterator[tupl
         yield reach, GroupRanges((name, by), tuple(descriptions), states, bounds, _bounds(real, name, ordered))
 
 
+def _cuts_enough(share: Array, group_rows: Array) -> Flags:
+    return (share >= MIN_CUT_SHARE) & (share * group_rows >= MIN_CUT_ROWS)
+
+
 def _bounds(real: RealRows, name: str, ordered: Floats) -> tuple[float, float]:
     ends = ordered[[real.tail_rows - 1, -real.tail_rows]]
     slack = 2 * storage_error(ends, real.cells[name].meaning in TIMES) + 1e-9 * (ends[1] / 2 - ends[0] / 2) + 1e-15
     return float(ends[0] - slack[0]), float(ends[1] + slack[1])
+
+
+def _widened(bounds: tuple[float, float], ordered: Floats, tail_rows: int) -> tuple[float, float]:
+    """Each bound moves out by the span of the rows next inside it, and so clears the few beyond it at a sharp edge.
+
+    Otherwise the real rows beyond the bounds of many groups would together hide a small fault.
+    """
+    inner = max(tail_rows, min(10 * tail_rows, len(ordered) // 10))
+    spans = ordered[inner - 1] - ordered[tail_rows - 1], ordered[-tail_rows] - ordered[-inner]
+    return bounds[0] - spans[0], bounds[1] + spans[1]
 
 
 def _words(real: RealRows, name: str) -> tuple[str, str]:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import product
 
 import numpy as np
@@ -22,7 +22,16 @@ MAX_PAIRS = 6_000  # Of more pairs of columns than this, one kind of rule tries 
 PAIRING_ROWS = 2_000
 NO_BREACH = -1
 
-Read = Callable[[str], Cells]
+
+class Read:
+    """Gives a column of some rows by its name. Many rules ask for the same columns, so each is worked out once."""
+
+    def __init__(self, cells_of: Callable[[str], Cells]) -> None:
+        self._cells_of = cells = cache(cells_of)
+        self.codes: Callable[[str, States], Ints] = cache(lambda name, states: states.codes(cells(name)))
+
+    def __call__(self, name: str) -> Cells:
+        return self._cells_of(name)
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,6 +40,11 @@ class Rules(ABC):
 
     columns: tuple[str, ...]
     descriptions: tuple[str, ...]  # Each says what holds in the real table. None holds a value that few rows have.
+
+    @property
+    def joint_description(self) -> str | None:
+        """If the rules may also be judged as one, what that one says."""
+        return None
 
     @abstractmethod
     def broken(self, read: Read, was_learned: Flags) -> Ints:
@@ -85,7 +99,7 @@ class RealRows:
             closeness = sum(
                 np.abs(one @ other.T) for one, other in product(self._halves(firsts), self._halves(seconds))
             )
-            places = np.sort(np.argsort(-np.ravel(closeness), kind="stable")[: 2 * MAX_PAIRS])
+            places = np.sort(np.argsort(-np.ravel(closeness), kind="stable")[: MAX_PAIRS * (1 + (firsts is seconds))])
         return [
             (firsts[one], seconds[other])
             for one, other in (divmod(place, len(seconds)) for place in places.tolist())

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from dre.columns.cells import TIMES, Cells
 from dre.features.bins import shortened
+from dre.features.calendar import calendar_part
 from dre.features.formulas import storage_error
 from dre.models.arrays import Floats, Ints, count_units
 from dre.rule_of_five import MIN_COUNT
@@ -18,7 +19,7 @@ FEW_NUMBERS = 50  # Among more numbers than this, a new one is no sign of a faul
 _GENERAL = ("missing", "below 0", "0", "above 0", "a date")
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class States:
     """The states that real rows have, the commonest first. Any other gets the code `len(counts)`."""
 
@@ -28,9 +29,11 @@ class States:
     order: Ints  # This gives the code of each of _GENERAL, then of each label and value, and last of any other.
     counts: Ints
     unit_counts: Ints
+    part: str | None = None  # With this, the states are of one part of a date, such as its weekday.
 
     @classmethod
-    def fit(cls, cells: Cells, units: Ints) -> Self:
+    def fit(cls, cells: Cells, units: Ints, part: str | None = None) -> Self:
+        cells = _part_of(cells, part)
         distinct, counts = cells.number_counts
         is_code = 0 < len(distinct) * ROWS_A_VALUE <= counts.sum() and np.count_nonzero(counts == 1) < counts.sum() / 20
         labels = cells.vocabulary.filter(cells.label_counts > 0).sort()
@@ -47,9 +50,11 @@ class States:
             order=order,
             counts=counts[ranked],
             unit_counts=count_units(codes[by_unit], units[by_unit], size)[ranked],
+            part=part,
         )
 
     def codes(self, cells: Cells) -> Ints:
+        cells = _part_of(cells, self.part)
         unseen, numbers, is_time = len(self.order) - 1, cells.numbers, cells.meaning in TIMES
         by_label = (
             len(_GENERAL) + pc.index_in(cells.vocabulary, self.labels).fill_null(unseen - len(_GENERAL)).to_numpy()
@@ -67,10 +72,13 @@ class States:
         return self.order[np.where(np.isnan(numbers), cells.spread(by_label, 0), by_number)]
 
     @property
-    def has_many_numbers(self) -> bool:
-        if self.values is None:  # Then a number's state is its sign, or that it is a date.
-            return bool((self.order[1 : len(_GENERAL)] < len(self.counts)).any())
-        return len(self.values) > FEW_NUMBERS
+    def has_only_signs(self) -> bool:
+        """Whether the column has numbers, and a number's state is only its sign or that it is a date."""
+        return bool((self.order[1 : len(_GENERAL)] < len(self.counts)).any())
+
+    @property
+    def has_many_values(self) -> bool:
+        return self.values is not None and len(self.values) > FEW_NUMBERS
 
     def can_name(self, code: int) -> bool:
         return bool(self.unit_counts[code] >= MIN_COUNT)
@@ -81,3 +89,7 @@ class States:
             return _GENERAL[place]
         text = shortened(self.spelled[place - len(_GENERAL)].as_py())
         return f"“{text}”" if place < len(_GENERAL) + len(self.labels) else text
+
+
+def _part_of(cells: Cells, part: str | None) -> Cells:
+    return Cells.of_numbers(calendar_part(cells.numbers, part)) if part else cells

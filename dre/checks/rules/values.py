@@ -41,9 +41,10 @@ class KnownValues(Rules):
 
     def broken(self, read: Read, was_learned: Flags) -> Ints:
         cells = read(self.columns[0])
-        is_new = np.append(self.states.counts, 0)[self.states.codes(cells)] <= was_learned
+        is_new = np.append(self.states.counts, 0)[read.codes(self.columns[0], self.states)] <= was_learned
         is_judged = ~cells.is_missing
-        if self.states.has_many_numbers:  # Those are left to the rules on ranges and steps.
+        # Such numbers are left to the rules on ranges and steps.
+        if self.states.has_only_signs or self.states.has_many_values:
             is_judged &= np.isnan(cells.numbers)
         return np.where(is_new & is_judged, 0, NO_BREACH)
 
@@ -78,7 +79,7 @@ def learn(real: RealRows) -> Learned:
         rules += [
             each
             for each in candidates
-            if np.mean(each.broken(real.cells.__getitem__, was_learned) == 0) <= MAX_EXCEPTIONS
+            if np.mean(each.broken(Read(real.cells.__getitem__), was_learned) == 0) <= MAX_EXCEPTIONS
         ]
         if name in real.numbers:
             known = real.numbers[name][~np.isnan(cells.numbers)]

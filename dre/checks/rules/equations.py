@@ -1,6 +1,6 @@
-"""Rules among numbers: one column never exceeds another, or is a sum or a product of others."""
+"""Rules that give one number from others, as a sum, a product or a sum of products."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,23 +12,8 @@ from dre.features.formulas import Formula, find_formulas, storage_error
 from dre.features.heaping import is_multiple
 from dre.models.arrays import Flags, Floats, Ints
 
-SCREEN_ROWS, SCREEN_BREACHES = 200, 6  # A pair with more breaches than this in so few rows is no order.
-ORDERS_A_COLUMN = 4
-MIN_OVERLAP = 0.01  # Unrelated columns would break an order in this share of the rows, or their ranges imply it.
 MAX_ROUNDING = 0.1  # A formula's rounding may reach this share of its column's deviation.
-
-
-@dataclass(frozen=True, repr=False)
-class Order(Rules):
-    """The second column less the first. The first rule is its lower limit, and the second its upper."""
-
-    is_strict: bool
-    longest: float
-
-    def broken(self, read: Read, was_learned: Flags) -> Ints:
-        gaps, errors = _gaps(*map(read, self.columns))
-        is_reversed = gaps <= errors if self.is_strict else gaps < -errors
-        return np.where(is_reversed, 0, np.where(gaps > self.longest + 2 * errors, 1, NO_BREACH))
+_TIME_UNITS = {"seconds": 1, "minutes": 60, "hours": 3_600, "days": DAY, "weeks": 7 * DAY, "years": 365.25 * DAY}
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,61 +37,15 @@ class Equation(Rules):
         return np.where(np.isfinite(misses), misses, np.nan), self.formula.slack(inputs, errors) + 1e-9
 
 
-def _gaps(low: Cells, high: Cells) -> tuple[Floats, Floats]:
-    errors = [storage_error(each.numbers, each.meaning in TIMES) for each in (low, high)]
-    return high.numbers - low.numbers, errors[0] + errors[1]
-
-
-def learn_orders(real: RealRows) -> Learned:
-    names, rules, n_tried = list(real.numbers), [], 0
-    if len(names) < 2:
-        return Learned([], 0)
-    few = np.array([real.numbers[name][:SCREEN_ROWS] for name in names])
-    lows, highs = np.array([np.nanpercentile(real.numbers[name], [1, 99]) for name in names]).T
-    meanings = np.array([real.cells[name].meaning for name in names])
-    for place, name in enumerate(names):
-        may_cross = (meanings == meanings[place]) & (lows <= highs[place]) & (np.arange(len(names)) != place)
-        n_tried += 2 * int(may_cross.sum())
-        others = np.flatnonzero(may_cross & ((few < few[place]).sum(axis=1) <= SCREEN_BREACHES))
-        nearest = others[np.argsort(lows[others], kind="stable")[: 10 * ORDERS_A_COLUMN]]
-        found = [each for other in nearest for each in _order(real, name, names[other])]
-        rules += [rule for _, rule in sorted(found, key=lambda each: -each[0])[:ORDERS_A_COLUMN]]
-    return Learned(rules, n_tried)
-
-
-def _order(real: RealRows, low: str, high: str) -> Iterator[tuple[float, Order]]:
-    """It comes with the number of rows that would break it, were the columns unrelated."""
-    gaps, errors = _gaps(real.cells[low], real.cells[high])
-    if (n_known := np.count_nonzero(is_known := ~np.isnan(gaps))) < 10 * real.tail_rows:
-        return
-    gaps, errors = gaps[is_known], errors[is_known]
-    unrelated = np.roll(real.numbers[high][is_known], 1) - real.numbers[low][is_known]
-    expected = int((unrelated < 0).sum())
-    if expected < MIN_OVERLAP * n_known or not is_telling(np.count_nonzero(gaps < -errors), expected, n_known):
-        return
-    is_date, is_strict = real.cells[low].meaning == "date", np.count_nonzero(np.abs(gaps) <= errors) < real.tail_rows
-    # Continuous numbers never tie, so that they do not is no rule. Nor is it where ties would be rare anyway.
-    is_strict = (
-        is_strict and np.count_nonzero(gaps <= gaps[gaps > errors].min(initial=np.inf) + errors) >= 10 * real.tail_rows
-    )
-    longest = np.partition(gaps, -real.tail_rows)[-real.tail_rows]
-    words = (("at least", "more than"), ("no earlier than", "later than"))[is_date][bool(is_strict)]
-    descriptions = (
-        f"{high} is {words} {low}",
-        f"{high} is no further {'after' if is_date else 'above'} {low} than usual",
-    )
-    is_bounded = np.mean(unrelated > longest) >= 10 * MIN_OVERLAP
-    yield expected, Order((low, high), descriptions, bool(is_strict), float(longest) if is_bounded else np.inf)
-
-
-def learn_equations(real: RealRows) -> Learned:
+def learn(real: RealRows) -> Learned:
     names, rules = list(real.numbers), dict[frozenset[str], Equation]()
     if len(names) < 2:
         return Learned([], 0)
     is_time = np.array([real.cells[name].meaning in TIMES for name in names])
     for formula in find_formulas(np.column_stack([real.numbers[name][:4_000] for name in names]), is_time):
         columns = tuple(names[place] for place in formula.columns)
-        if frozenset(columns) not in rules and (rule := _equation(real, columns, formula)):
+        # A sum of products is kept before a product of the same columns, which can only have come near it.
+        if (formula.factors or frozenset(columns) not in rules) and (rule := _equation(real, columns, formula)):
             rules[frozenset(columns)] = rule
     # No formula holds to within rounding by chance, so those that failed need not be counted.
     return Learned(list(rules.values()), len(names) + len(rules))
@@ -114,7 +53,7 @@ def learn_equations(real: RealRows) -> Learned:
 
 def _equation(real: RealRows, columns: tuple[str, ...], formula: Formula) -> Equation | None:
     """The strictest reading that holds: exactly, with the result rounded, or with every column rounded."""
-    read, target = real.cells.__getitem__, real.numbers[columns[0]]
+    read, target = Read(real.cells.__getitem__), real.numbers[columns[0]]
     plain = _simplified(formula, [real.numbers[name] for name in columns])
     spread = np.subtract(*np.nanpercentile(target, [99, 1])) / 5
     loosest = Equation(columns, ("",), formula, (MAX_ROUNDING * spread, *[0] * (len(columns) - 1)))
@@ -158,18 +97,20 @@ def _finest_step(cells: Cells) -> float:
 
 
 def _spelled(formula: Formula, columns: Sequence[str], real: RealRows) -> str:
-    """Dates and durations count in days."""
-    units = [DAY if real.cells[name].meaning in TIMES else 1 for name in columns]
-    terms = sorted(zip(formula.coefficients, columns[1:], units[1:], strict=True), key=lambda term: term[0] < 0)
-    text = ""
-    for coefficient, name, unit in terms:
-        size = f"{abs(coefficient) * unit / units[0]:.3g}"
+    """Dates and durations count in days, unless a term is plainly in another unit."""
+    units, terms = [DAY if real.cells[name].meaning in TIMES else 1 for name in columns], []
+    for coefficient, places in formula.terms:
+        name, size = " × ".join(columns[1 + place] for place in places), abs(coefficient) * units[1 + places[0]]
         if formula.is_product:
-            text += f" {'/' if coefficient < 0 else '×'} {name}" + f"^{size}" * (size != "1")
-        else:
-            text += f" {'−' if coefficient < 0 else '+'} " + f"{size} × " * (size != "1") + name
+            terms.append(("/" if coefficient < 0 else "×", name + f"^{size:.3g}" * (f"{size:.3g}" != "1")))
+            continue
+        is_count_of_time = units[0] != units[1 + places[0]] == 1
+        named = [unit for unit, seconds in _TIME_UNITS.items() if is_count_of_time and abs(size / seconds - 1) < 0.01]
+        text = f"{name} {named[0]}" if named else f"{size / units[0]:.3g} × {name}".removeprefix("1 × ")
+        terms.append(("−" if coefficient < 0 else "+", text))
     if formula.is_product:
-        return f"{columns[0]} = " + f"{formula.constant:.3g}{text}".removeprefix("1 × ")
-    if formula.constant:
-        text += f" {'−' if formula.constant < 0 else '+'} {abs(formula.constant) / units[0]:.4g}"
-    return f"{columns[0]} ={text.removeprefix(' +')}"
+        terms.insert(0, ("×", f"{formula.constant:.3g}"))
+    elif formula.constant:
+        terms.append(("−" if formula.constant < 0 else "+", f"{abs(formula.constant) / units[0]:.4g}"))
+    text = " ".join(f"{sign} {term}" for sign, term in sorted(terms, key=lambda term: term[0] in "−/"))
+    return f"{columns[0]} = {text.lstrip('+× ').removeprefix('1 × ')}"
