@@ -14,6 +14,7 @@ from distributed import Client, Security
 import dre
 from benchmarks.proxy import counting_proxy
 from dre import simulate
+from dre.models.crosstables import STRENGTHS
 from dre.models.family import LAMBDAS
 from tests.helpers import ROOT, assert_close, free_port, results, start_scheduler, start_worker, wait_for
 from tests.web import files_for, web_server
@@ -38,7 +39,11 @@ def test_a_release_is_published_once_and_as_the_direct_path_has_it(workspace):
     ]
     states = dict(workspace.query("select name, state_name from task_run where flow_run_id = ?", run_id))
     assert set(states.values()) == {"Completed"}
-    assert {name for name in states if "λ" in name} == {f"train kernels λ={each:g}" for each in LAMBDAS}
+    assert {name for name in states if "λ" in name} == {
+        f"train {family} λ={each:g}"
+        for family, values in (("kernels", LAMBDAS), ("tables", STRENGTHS))
+        for each in values
+    }
     assert {"ingest real", "encode", "prepare kernels", "train trees deep", "aggregate", "report", "publish"} <= set(
         states
     )
@@ -153,7 +158,11 @@ def test_a_remote_cluster_with_tls_gpu_workers_and_s3(bucket, workspace):
         dre.Store(bucket).latest("real", "release"),
         dre.evaluate(real, stacked, copies="m", training_rows=500),
     )
-    assert {model.family: model.device for model in report.models} == {"kernels": "cpu (torch)", "trees": "cpu"}
+    assert {model.family: model.device for model in report.models} == {
+        "kernels": "cpu (torch)",
+        "trees": "cpu",
+        "tables": "cpu",
+    }
     assert report.utility.score == pytest.approx(expected.utility.score, abs=1e-3)
     assert report.copies.mean == pytest.approx(expected.copies.mean, abs=1e-3)
     assert_close(report.copying.model_dump(), expected.copying.model_dump())

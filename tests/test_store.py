@@ -116,7 +116,7 @@ def test_a_store_of_format_1_opens_whole_and_takes_a_new_version(workspace):
         dre.evaluate(*tables.values(), settings=release.settings), "census", "january", release.digests()
     )
     assert [(each.version, each.schema_version) for each in store.reports("census")] == [(1, 1), (2, 2)]
-    assert new.utility.score == pytest.approx(old.utility.score, abs=0.003)
+    assert old.utility.interval[0] < new.utility.score < old.utility.interval[1]
     assert before.items() < contents(str(folder / "store"), "reports/census").items()
     index = (folder / "store/reports/index.html").read_text()
     assert ("january/v1/report.html" in index, "january/v2/report.html" in index, "DAMAGED" in index) == (

@@ -178,5 +178,5 @@ def test_sdv_columns_that_are_not_personal_are_scored(rng, tmp_path):
     (tmp_path / "m.json").write_text(json.dumps({"columns": columns}))
     table = pd.DataFrame({"north": rng.normal(size=400), "state": ["CA", "NY"] * 200, "city": "x", "day": "1/2/2020"})
     report = quick_report(table, table.assign(state="CA"), metadata=tmp_path / "m.json")
-    assert [column(report, name).kind for name in columns] == ["categorical", "numeric", "text", "date"]
+    assert [column(report, name).kind for name in columns] == ["categorical", "numeric", "key", "date"]
     assert "state is constant in the release only." in report.verdict.reasons

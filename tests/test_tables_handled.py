@@ -123,7 +123,7 @@ def test_sdv_metadata_declares_types(pair, tmp_path):
     columns = {"age": {"sdtype": "categorical"}, "region": {"sdtype": "address"}, "sex": {"sdtype": "id"}}
     (tmp_path / "m.json").write_text(json.dumps({"tables": {"people": {"columns": columns}}}))
     report = dre.evaluate(*pair, metadata=tmp_path / "m.json", types={"sex": "categorical"})
-    assert [column(report, name).kind for name in columns] == ["categorical", "text", "categorical"]
+    assert [column(report, name).kind for name in columns] == ["categorical", "key", "categorical"]
 
 
 def test_na_stays_a_level_where_both_tables_set_it_apart(pair):

@@ -13,6 +13,7 @@ from dre.checks.fidelity.divergences import Utility, divergence_terms, score
 from dre.checks.fidelity.ratios import Ratios
 from dre.columns.pairing import Role
 from dre.models.aggregation import held_out_risks
+from dre.models.crosstables import Screened
 from dre.models.losses import LOGISTIC
 from dre.models.trees import STOPS, quick_booster, staged_scores, tree_matrix
 from dre.record import Record
@@ -110,8 +111,11 @@ def giveaway(
         return Giveaway(columns=names, score_without=None)
     rest = replace(sample, rows=evidence.comparison.encoding.without(sample.rows, set(names)))
     learns, unseen = split_for_blame(rest, evidence.settings.seed)
-    booster = quick_booster(learns, np.ones(len(learns), bool), quick_rounds(learns), evidence.settings.seed)
+    tables = Screened.whole(learns).fit()
+    start = tables.log_ratios(learns.rows)
+    booster = quick_booster(learns, np.ones(len(learns), bool), quick_rounds(learns), evidence.settings.seed, start)
     # Later rounds may fit only noise, and cost more than a small fault gains.
-    path = staged_scores(booster, tree_matrix(unseen.rows), STOPS)
+    path = np.insert(staged_scores(booster, tree_matrix(unseen.rows), STOPS), 0, 0, axis=1)
+    path += tables.log_ratios(unseen.rows)[:, None]
     best = held_out_risks(LOGISTIC, path, unseen.labels, unseen.balanced_weights()).argmin()
     return Giveaway(columns=names, score_without=score(Ratios.of(unseen, path[:, best])))

@@ -88,10 +88,11 @@ class RuleBook:
                 first += size
         return Sums(np.flatnonzero(totals[0]), totals[:, totals[0] > 0])
 
-    def shares(self, counted: Sums) -> Iterator[Share]:
+    def shares(self, counted: Sums, rows_a_unit: float = 1) -> Iterator[Share]:
         """From the counts of a whole table, in the order in which this book gives its rules."""
         totals = np.zeros((3, len(self) + 1))
         totals[:, counted.keys] = counted.totals
+        totals[2] *= rows_a_unit  # The rows of one unit may all break a rule together, as one heavy row would.
         return (Share.of(totals[:, each.places].sum(axis=1), totals[:, -1]) for each in self)
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from dre.checks.check import Check, Judgement
 from dre.checks.evidence import Evidence
 from dre.checks.rules.book import Counted, RuleBook
@@ -53,8 +55,9 @@ def count(comparison: Comparison, side: int, cells: RawTable, rows: Rows) -> dic
 
 def judge(evidence: Evidence) -> Judgement:
     book: RuleBook = evidence.comparison.learned["rules"]
-    settings, n_rows = evidence.settings, evidence.comparison.n_rows
-    shares = (book.shares(evidence.summary.counts[BREACHES, side]) for side in (0, 1))
+    settings, sample = evidence.settings, evidence.sample
+    rows_a_unit = [len(units) / len(np.unique(units)) for units in np.split(sample.units, [sample.n_real])]
+    shares = (book.shares(evidence.summary.counts[BREACHES, side], rows_a_unit[side]) for side in (0, 1))
     measured = list(zip(book, *shares, strict=True))
     broken = _distinct([found for rule, real, release in measured for found in _broken(rule, real, release, evidence)])
     section = BrokenRules(rules=broken[:MAX_LISTED])
@@ -76,8 +79,8 @@ def judge(evidence: Evidence) -> Judgement:
         for _, text, real in declared
         if real.value > 0.5
     ]
-    if min(n_rows) < settings.min_rows:
-        doubts.append(f"A broken rule can go unseen in a table of fewer than {settings.min_rows:,} rows.")
+    if (size := min(sample.effective_units())) < settings.min_rows:
+        doubts.append(f"A broken rule can go unseen in {size:,.0f} effective rows.")
     if doubts:
         return Judgement("inconclusive", doubts, section)
     reasons = [f"No learned rule is surely broken in over {percent(settings.max_breach_share)} of the rows."]
