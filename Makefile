@@ -1,8 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# The pinned versions are those of Python 3.11. Some of them cannot be installed on a later one.
-PINNED = $(if $(findstring 3.11.,$(shell $(BIN)/python --version)),--constraint constraints.txt)
-INSTALL = $(BIN)/pip install --quiet $(PINNED) --editable
+INSTALL = $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
 .PHONY: install demo test test-slow lint schema
 

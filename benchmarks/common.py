@@ -4,12 +4,10 @@ import time
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 from joblib import Parallel, delayed
-
-Result = TypeVar("Result")
 
 
 @cache
@@ -19,12 +17,12 @@ def public_table(folder: Path | None, name: str) -> pd.DataFrame:
     return pd.read_parquet(folder / name) if name.endswith(".parquet") else pd.read_csv(folder / f"{name}.csv.gz")
 
 
-def in_parallel(function: Callable[..., Result], runs: float, *args: Any) -> list[Result]:
+def in_parallel[Result](function: Callable[..., Result], runs: float, *args: Any) -> list[Result]:
     """`function(seed, *args)` for each seed, one single-threaded process to a core."""
     return Parallel(-1)(delayed(function)(seed, *args) for seed in range(max(1, round(runs))))
 
 
-def timed(function: Callable[[], Result]) -> tuple[Result, float]:
+def timed[Result](function: Callable[[], Result]) -> tuple[Result, float]:
     start = time.perf_counter()
     return function(), time.perf_counter() - start
 

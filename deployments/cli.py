@@ -233,7 +233,7 @@ def worker(
     join_cluster(address, processes)
 
 
-def _publish(release: "Release", config: Config, as_json: bool, check: bool) -> None:
+def _publish(release: Release, config: Config, as_json: bool, check: bool) -> None:
     from deployments.run import run_flow
     from dre.store.versions import Store
 
@@ -245,7 +245,7 @@ def _publish(release: "Release", config: Config, as_json: bool, check: bool) -> 
     _finish(report, Store(release.store).locate(report), as_json, check)
 
 
-def _finish(report: "Report", location: str | None, as_json: bool, check: bool) -> None:
+def _finish(report: Report, location: str | None, as_json: bool, check: bool) -> None:
     if as_json:
         print(json.dumps(report.to_dict(), indent=1))
     else:
@@ -254,7 +254,7 @@ def _finish(report: "Report", location: str | None, as_json: bool, check: bool) 
         raise typer.Exit(EXIT_VERDICT)
 
 
-def _print_json(records: "Sequence[BaseModel]") -> None:
+def _print_json(records: Sequence[BaseModel]) -> None:
     print(json.dumps([record.model_dump(mode="json") for record in records], indent=1))
 
 

@@ -61,7 +61,7 @@ def serve_id(config: Config) -> str | None:
     """
     try:
         identifier, _, origin = _id_file(config).read_text().partition(" ")
-    except (FileNotFoundError, PermissionError):
+    except FileNotFoundError, PermissionError:
         return None
     is_copy = Path(origin).exists() and not Path(origin).samefile(config.path)
     return None if is_copy else identifier

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 RECORD_SECONDS = 20
 
 
-def run_flow(release: "Release", config: Config, say: Callable[[str], None]) -> "Report":
+def run_flow(release: Release, config: Config, say: Callable[[str], None]) -> Report:
     environment.set_safe_defaults()
     with ExitStack() as stack:
         say("starting Prefect and Dask")

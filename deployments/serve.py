@@ -80,7 +80,7 @@ def _pin_prefect_settings() -> None:
     os.environ.update(get_current_settings().to_environment_variables(exclude_unset=True))
 
 
-async def _run(config: Config, serve_id: str, client: "SyncPrefectClient") -> None:
+async def _run(config: Config, serve_id: str, client: SyncPrefectClient) -> None:
     from deployments.register import Registered, Registrar
     from deployments.supervise import Supervisor
     from deployments.webhook import Webhook
@@ -116,7 +116,7 @@ async def _run(config: Config, serve_id: str, client: "SyncPrefectClient") -> No
                 webhook.deliver_last()
 
 
-def _close_runs(client: "SyncPrefectClient", deployment_ids: list[UUID], cause: str) -> bool:
+def _close_runs(client: SyncPrefectClient, deployment_ids: list[UUID], cause: str) -> bool:
     """Mark the open runs Crashed, and say whether there were any."""
     from flows.announce import send_records
     from flows.failures import OPEN_STATES, mark_crashed
@@ -128,7 +128,7 @@ def _close_runs(client: "SyncPrefectClient", deployment_ids: list[UUID], cause: 
     return bool(runs)
 
 
-def _watch(watchers: list[Watcher], client: "SyncPrefectClient", deployment_ids: list[UUID]) -> None:
+def _watch(watchers: list[Watcher], client: SyncPrefectClient, deployment_ids: list[UUID]) -> None:
     """Announce new files, and name the runs that wait. Schedules and automations can only give random names."""
     from flows.runs import find_runs, in_states, run_name
 

@@ -129,7 +129,7 @@ def own_server(port: int = 0, password: str | None = None) -> Iterator[OwnServer
         yield OwnServer(wait, process.stdin.fileno())  # type: ignore[union-attr]
 
 
-def _stop(process: "subprocess.Popen[bytes]") -> None:
+def _stop(process: subprocess.Popen[bytes]) -> None:
     try:
         process.communicate(timeout=10)  # This closes its standard input, which tells it to stop.
     except subprocess.TimeoutExpired:

@@ -69,7 +69,7 @@ def _repeat(chore: Callable[[], None], stop: threading.Event) -> None:
         try:
             chore()
             reached = time.monotonic()
-        except (httpx.HTTPError, OSError):
+        except httpx.HTTPError, OSError:
             if time.monotonic() > reached + SERVER_AWAY_SECONDS:
                 raise ServiceError(_SERVER_GONE) from None
 

@@ -54,7 +54,7 @@ def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
     return table
 
 
-def show_report(report: "Report", location: str | None) -> None:
+def show_report(report: Report, location: str | None) -> None:
     from dre.reports import summary
 
     console, status = Console(), report.verdict.status
@@ -84,7 +84,7 @@ def _copied(share: float | None, flagged: bool | None = None) -> str:
     return ("not measurable" if share is None else percent(share)) + (" FLAGGED" if flagged else "")
 
 
-def show_ranking(standings: "Sequence[Standing]") -> None:
+def show_ranking(standings: Sequence[Standing]) -> None:
     rows = (
         (
             f"{each.rank}{' (tie)' if each.tied else ''}",
@@ -101,7 +101,7 @@ def show_ranking(standings: "Sequence[Standing]") -> None:
         Console().print(plain(f"Every score leaves out {', '.join(lacked)}. The verdicts cover all columns."))
 
 
-def show_history(entries: "Sequence[HistoryEntry]") -> None:
+def show_history(entries: Sequence[HistoryEntry]) -> None:
     rows = (
         (
             f"{each.release} v{each.version}",

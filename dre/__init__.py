@@ -1,6 +1,27 @@
 """Decides whether a synthetic data release can stand in for the real table."""
 
-import lazy_loader
+# The names are imported on first use, so that the command starts without the numerical libraries.
+lazy from dre.errors import ConvergenceWarning, DreError, InputError
+lazy from dre.estimators.density_ratio import DensityRatio
+lazy from dre.estimators.ensemble import ImportanceWeightedEnsemble, ImportanceWeightedValidation
+lazy from dre.evaluation import compare, evaluate, two_sample_test
+lazy from dre.reports.report import Report
+lazy from dre.settings import Settings
+lazy from dre.store.versions import Store
+lazy from dre.version import __version__
 
-# The names in __init__.pyi are imported on first use, so that the command starts without the numerical libraries.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__all__ = [
+    "ConvergenceWarning",
+    "DensityRatio",
+    "DreError",
+    "ImportanceWeightedEnsemble",
+    "ImportanceWeightedValidation",
+    "InputError",
+    "Report",
+    "Settings",
+    "Store",
+    "__version__",
+    "compare",
+    "evaluate",
+    "two_sample_test",
+]

@@ -2,11 +2,10 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, TypedDict, TypeVar
+from typing import Any, Literal, TypedDict
 
 from dre.settings import CheckName, Combine, Kind, LossName, Settings
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 Names = str | Sequence[str]
 
 _PLACEHOLDER = "**options\n"
@@ -51,7 +50,7 @@ class Options(TypedDict, total=False):
     max_lost_share: float
 
 
-def with_setting_keywords(function: Function) -> Function:
+def with_setting_keywords[Function: Callable[..., Any]](function: Function) -> Function:
     """Spell out a function's `**options` in its signature, and in its docstring's list of parameters."""
     own = inspect.signature(function)
     parameters = [each for each in own.parameters.values() if each.kind is not each.VAR_KEYWORD]

@@ -35,7 +35,7 @@ class Scored:
     log_ratios: Floats | None = None
 
     @classmethod
-    def merged(cls, parts: Sequence["Scored"]) -> "Scored":
+    def merged(cls, parts: Sequence[Scored]) -> Scored:
         roles = dict.fromkeys(role for part in parts for role in part.summaries)
         return cls({role: Summary.merged([p.summaries[role] for p in parts if role in p.summaries]) for role in roles})
 

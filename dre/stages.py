@@ -6,7 +6,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from inspect import signature
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +37,6 @@ from dre.scoring import Fitted, Scored
 from dre.settings import Settings
 
 Stage = Callable[..., Any]
-Function = TypeVar("Function", bound=Stage)
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ class Names:
 STAGES: dict[Stage, Names] = {}
 
 
-def stage(task: str, timing: str | None = None) -> Callable[[Function], Function]:
+def stage[Function: Stage](task: str, timing: str | None = None) -> Callable[[Function], Function]:
     def register(function: Function) -> Function:
         STAGES[function] = Names(task, timing or task)
         return function

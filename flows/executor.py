@@ -27,7 +27,7 @@ class _Submitted:
 
     future: PrefectFuture[Any]
     # Until a task is known to have completed, those before it are kept, since one of them may hold its failure.
-    upstream: list["_Submitted"]
+    upstream: list[_Submitted]
     has_completed: bool = False
 
     def mark_completed(self) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.filters import DeploymentFilter, FlowFilter, FlowRunFilter
@@ -15,8 +15,6 @@ from dre.names import name_after
 
 EVALUATE_FLOW, RELEASE_FLOW, SWEEP_FLOW = "dre-evaluate", "dre-release", "dre-sweep"
 PAGE = 200  # The server gives at most this many records at a time.
-
-Record = TypeVar("Record")
 
 
 def run_name(parameters: Mapping[str, Any] | None = None) -> str:
@@ -52,7 +50,7 @@ def find_runs(
     return every_page(partial(client.read_flow_runs, **filters, sort=FlowRunSort.ID_DESC))
 
 
-def every_page(read: Callable[..., list[Record]]) -> list[Record]:
+def every_page[Record](read: Callable[..., list[Record]]) -> list[Record]:
     """All the records of a query that takes an offset and a limit."""
     found: list[Record] = []
     while True:

@@ -1,7 +1,5 @@
 """Sending tasks to the cluster and waiting for them, so that no fault becomes a hang or passes for success."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 from threading import Event

@@ -4,7 +4,6 @@ import traceback
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import ParamSpec, TypeVar
 
 import pyarrow as pa
 from prefect import Task, task
@@ -12,11 +11,8 @@ from prefect.cache_policies import NO_CACHE
 
 from dre.errors import DreError, ServiceError
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
-
-def guarded(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def guarded[**Arguments, Result](function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Our own errors keep their message; any other gives only its type and place."""
 
     @wraps(function)
@@ -40,6 +36,6 @@ def guarded(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
     return call
 
 
-def as_task(function: Callable[Arguments, Result], run_name: str) -> Task[Arguments, Result]:
+def as_task[**Arguments, Result](function: Callable[Arguments, Result], run_name: str) -> Task[Arguments, Result]:
     """A task whose inputs are never hashed and whose result never reaches a disk."""
     return task(task_run_name=run_name, cache_policy=NO_CACHE, persist_result=False)(guarded(function))

@@ -28,7 +28,7 @@ class LambdaPath:
     @classmethod
     def fit(
         cls, real: Floats, synthetic: Floats, scored: Floats, settings: Settings, single_split: bool = False
-    ) -> "LambdaPath":
+    ) -> LambdaPath:
         real_sample, synthetic_sample, scored_sample = (
             sample_table(open_table(table, role), settings)
             for role, table in {"real": real, "synthetic": synthetic, "scored": scored}.items()

@@ -43,7 +43,7 @@ class Evidence:
     summary: Summary
     test: TwoSampleTest
     replicate_scores: Sequence[Utility] = ()
-    holdout: "Evidence | None" = None
+    holdout: Evidence | None = None
 
     @property
     def sample(self) -> Sample:

@@ -23,7 +23,7 @@ class Summary:
     nearest: Floats | None = None
 
     @classmethod
-    def merged(cls, parts: Sequence["Summary"]) -> "Summary":
+    def merged(cls, parts: Sequence[Summary]) -> Summary:
         by_key = defaultdict(list)
         for part in parts:
             for key, sums in part.counts.items():

@@ -88,7 +88,7 @@ def parse(tokens: Sequence[Token]) -> Expression:
         words = ["not", "(", *words[1:middle], ")", "or", "(", *words[middle + 1 :], ")"]
     try:
         tree = ast.parse(" ".join(words), mode="eval").body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, RecursionError, MemoryError:
         raise Malformed("is malformed. Check its brackets, and that each operator has both its sides") from None
     for node in ast.walk(tree):
         is_bad_call = isinstance(node, ast.Call) and getattr(node.func, "id", None) not in FUNCTIONS

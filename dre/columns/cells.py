@@ -29,7 +29,7 @@ class Cells:
     meaning: Meaning = "numeric"  # This says what the numbers stand for.
 
     @classmethod
-    def of_numbers(cls, numbers: Floats, meaning: Meaning = "numeric") -> "Cells":
+    def of_numbers(cls, numbers: Floats, meaning: Meaning = "numeric") -> Cells:
         return cls(numbers, np.full(len(numbers), NO_LABEL, np.int32), meaning=meaning)
 
     @property
@@ -47,7 +47,7 @@ class Cells:
 
     def share(self, chosen: Flags) -> float:
         """Of the rows that hold a label, those that hold one of the chosen."""
-        return float(self.label_counts[chosen].sum() / max(self.label_counts.sum(), 1))
+        return float(self.label_counts[chosen].sum() / max(int(self.label_counts.sum()), 1))
 
     def is_mostly(self, read: Flags) -> bool:
         """Whether the labels that were read make up the column, with the others as its codes."""
@@ -58,7 +58,7 @@ class Cells:
         """A value for each row from a value for each label."""
         return np.append(per_label, np.array(otherwise, dtype=per_label.dtype))[self.labels]
 
-    def without_labels(self, dropped: Flags, numbers: Floats | None = None) -> "Cells":
+    def without_labels(self, dropped: Flags, numbers: Floats | None = None) -> Cells:
         """Turn some labels into the given numbers, or into missing cells."""
         if not dropped.any():
             return self
@@ -68,7 +68,7 @@ class Cells:
             values = np.where(self.spread(dropped, False), self.spread(numbers, np.nan), values)
         return Cells(values, self.spread(positions, NO_LABEL), self.vocabulary.filter(~dropped), self.meaning)
 
-    def with_labels(self, rows: Flags, positions: Ints, texts: pa.Array) -> "Cells":
+    def with_labels(self, rows: Flags, positions: Ints, texts: pa.Array) -> Cells:
         """Give the chosen rows `texts[positions]` in place of their numbers."""
         if not rows.any():
             return self
@@ -78,13 +78,13 @@ class Cells:
         labels = np.append(merged.indices.to_numpy(), np.int32(NO_LABEL))[labels]
         return Cells(np.where(rows, np.nan, self.numbers), labels, merged.dictionary, self.meaning)
 
-    def relabelled(self, texts: pa.Array) -> "Cells":
+    def relabelled(self, texts: pa.Array) -> Cells:
         """With a new text for each label, or null to keep it. Labels that become equal become one."""
         merged = pc.coalesce(texts.cast(pa.large_string()), self.vocabulary).dictionary_encode()
         labels = self.spread(merged.indices.to_numpy(), NO_LABEL)
         return Cells(self.numbers, labels, merged.dictionary, self.meaning)
 
-    def with_value_labels(self, names: Mapping[object, str]) -> "Cells":
+    def with_value_labels(self, names: Mapping[object, str]) -> Cells:
         """Replace the codes of a Stata or SPSS column, be they numbers or texts, by their labels."""
         names = {code: name for code, name in names.items() if name.strip()}
         texts = _cleaned(pa.array(list(names.values()), pa.large_string()))
@@ -94,15 +94,15 @@ class Cells:
         labelled = self.relabelled(texts.take(pc.index_in(self.vocabulary, words)))
         return labelled.with_labels(positions != NO_LABEL, positions[positions != NO_LABEL], texts)
 
-    def numbers_as_labels(self, rows: Flags) -> "Cells":
+    def numbers_as_labels(self, rows: Flags) -> Cells:
         """Give each number its one spelling, so that 1 and 1.0 are one level."""
         distinct, positions = np.unique(self.numbers[rows], return_inverse=True)
         return self.with_labels(rows, positions, self.spell(distinct))
 
-    def all_labels(self) -> "Cells":
+    def all_labels(self) -> Cells:
         return self.numbers_as_labels(~np.isnan(self.numbers))
 
-    def taken(self, rows: Ints) -> "Cells":
+    def taken(self, rows: Ints) -> Cells:
         return Cells(self.numbers[rows], self.labels[rows], self.vocabulary, self.meaning)
 
     def spell(self, numbers: Floats) -> pa.Array:

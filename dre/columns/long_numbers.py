@@ -24,7 +24,7 @@ class LongNumbers:
     base: int | None  # This is subtracted from each number. It is None if they are read as labels.
 
     @classmethod
-    def of(cls, stored: Sequence[Cells], are_numeric: bool) -> "LongNumbers | None":
+    def of(cls, stored: Sequence[Cells], are_numeric: bool) -> LongNumbers | None:
         """From the real column and the other one, as stored. None if floats serve."""
         is_long, real = _digits(stored[0].vocabulary)
         if not is_long.any():

@@ -51,7 +51,7 @@ class Nesting:
     parts: dict[str, tuple[str, ...]]  # A column that stays whole has no parts.
 
     @classmethod
-    def of(cls, real: RawTable, whole: Collection[str]) -> "Nesting":
+    def of(cls, real: RawTable, whole: Collection[str]) -> Nesting:
         """The columns in `whole` get no parts."""
         parts, room = {}, MAX_COLUMNS - len(real.names)
         for name, column in zip(real.names, real.cells.columns, strict=True):

@@ -26,7 +26,7 @@ class Precision:
     residue_size: float
 
     @classmethod
-    def fit(cls, sides: Sequence[Cells], pooled: Floats) -> "Precision":
+    def fit(cls, sides: Sequence[Cells], pooled: Floats) -> Precision:
         """`pooled` holds both sides' numbers in order, or evenly spaced quantiles of them."""
         body, counted = without_tails(pooled), [side.number_counts for side in sides if len(side.number_counts[0])]
         size = max(-body[0], body[-1])
@@ -38,7 +38,7 @@ class Precision:
         error = PRINTING_ERROR if is_whole else DOUBLE_ERROR
         if not is_time and np.abs(body).min() >= exact_below and (constant := _shared_constant(counted, error)):
             return cls(is_single, np.array(constant[:1]), np.array(constant[1:]), exact_below, residue_size)
-        is_single = is_single and not _needs_double(pooled, size, body.std())
+        is_single = is_single and not _needs_double(pooled, size, float(body.std()))
         if is_whole:  # These may be codes, which only storage as float32 excuses from being equal.
             is_single = is_single and any(_was_single(distinct) for distinct, _ in counted)
             is_single = is_single and not any(_merges_in_single(*side) for side in counted)
@@ -78,7 +78,7 @@ def _shared_constant(counted: Sequence[tuple[Floats, np.ndarray]], error: float)
         if np.ptp(ends[-1]) > errors[-1]:
             return None
     distinct, counts = counted[0]
-    return (float(distinct[counts.argmax()]), max(errors)) if np.ptp(ends) <= max(errors) else None
+    return (float(distinct[counts.argmax()]), float(max(errors))) if np.ptp(ends) <= max(errors) else None
 
 
 def _needs_double(pooled: Floats, size: float, spread: float) -> bool:

@@ -37,7 +37,7 @@ class RawTable:
     has_footer: bool = False
     row_numbers: Ints = field(default_factory=lambda: np.empty(0, int), repr=False)
     replicates: Ints | None = field(default=None, repr=False)
-    extent: "Extent | None" = field(default=None, repr=False)
+    extent: Extent | None = field(default=None, repr=False)
 
     @property
     def names(self) -> list[str]:

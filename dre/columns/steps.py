@@ -41,7 +41,7 @@ class Reading:
     recipe: Recipe
     lacks_century: bool = False  # This is true if its dates had years of two digits.
 
-    def then(self, step: Step, result: Cells | None = None) -> "Reading":
+    def then(self, step: Step, result: Cells | None = None) -> Reading:
         """Give `result` where choosing the step has already done its work."""
         recipe = replace(self.recipe, steps=(*self.recipe.steps, step))
         return replace(self, cells=result or step(self.cells), recipe=recipe)

@@ -146,5 +146,5 @@ def _may_hold_dates(texts: pa.Array, formats: Sequence[str]) -> bool:
         return bool(formats)
     probe = probe.filter(matches(probe, r"\d\d") & ~matches(probe, r"^[-+]?\d*[.,]?\d*([eE][-+]?\d+)?$"))
     return bool(len(probe)) and bool(
-        look_like_dates(probe).any() or not np.isnan(list(read_dates(probe, ()).by_order.values())).all()
+        look_like_dates(probe).any() or not np.isnan(np.stack([*read_dates(probe, ()).by_order.values()])).all()
     )

@@ -49,7 +49,7 @@ class Binned:
     def __len__(self) -> int:
         return len(self.names)
 
-    def hiding(self, labels: set[str]) -> "Binned":
+    def hiding(self, labels: set[str]) -> Binned:
         """With the rows of these labels counted among the other ones."""
         hidden, n_ranges = set(map(shortened, labels)), len(self.bounds)
         renamed = [OTHER_NAME if name in hidden else name for name in self.names[n_ranges:]]
@@ -127,11 +127,11 @@ def _cuts(
     is_point = counts >= max(MIN_COUNT, 0 if few_values else SPIKE_SHARE * total)
     edges = {(float(value), opens) for value in distinct[is_point] for opens in (True, False)}
     rest = np.repeat(distinct[~is_point], counts[~is_point])
-    n_ranges = min(len(rest) // (3 * MIN_COUNT), max(4, round(RANGES * len(rest) / max(total, 1))))
+    n_ranges = min(len(rest) // (3 * MIN_COUNT), max(4, round(RANGES * len(rest) / max(int(total), 1))))
     if n_ranges > 1 and not few_values:
         reach = max(MIN_COUNT // 2 + 1, len(rest) // (4 * n_ranges))
         for middle in np.arange(1, n_ranges) * len(rest) // n_ranges:
-            edges.add((_roundest(rest[middle - reach], rest[middle + reach], steps), True))
+            edges.add((_roundest(float(rest[middle - reach]), float(rest[middle + reach]), steps), True))
     cuts = {
         (scale.rounded(np.array([value]))[0], not opens): Cut(value, opens, spell(value), kind == "date")
         for value, opens in sorted(edges)

@@ -48,7 +48,7 @@ class SampledKeys:
     @classmethod
     def of(
         cls, name: str, real: Cells, synthetic: Cells, recipes: Sequence[Recipe], sampled_share: float
-    ) -> "SampledKeys | None":
+    ) -> SampledKeys | None:
         """This is None for a row counter, whose values any two tables share. `sampled_share` is of the real rows."""
         real, synthetic = real.all_labels(), synthetic.all_labels()
         if is_unnamed(name) or not len(synthetic.vocabulary) or _counts_rows(real.vocabulary, sampled_share):

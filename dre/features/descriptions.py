@@ -56,7 +56,7 @@ class Descriptions:
         if keys := SampledKeys.of(name, real, synthetic, recipes, sampled_share):
             self.keys[name] = keys
 
-    def confirmed(self, counted: Callable[[str, int], Sums]) -> "Descriptions":
+    def confirmed(self, counted: Callable[[str, int], Sums]) -> Descriptions:
         """Drop the claims that all rows disprove, given each column's counts on each side.
 
         A label that seemed invented may be a rare real one, which must not be shown.

@@ -40,7 +40,7 @@ class Encoder:
     n_rows: int
 
     @classmethod
-    def of(cls, real: Sampled, settings: Settings, is_reused: bool = False) -> "Encoder":
+    def of(cls, real: Sampled, settings: Settings, is_reused: bool = False) -> Encoder:
         """Keeping the real columns once they are read takes memory, so it is done only if they will be reused."""
         sample = real.rows
         if sample.replicates is not None:
@@ -72,7 +72,7 @@ class Encoder:
         for pair in pair_columns(self.real, TableReader(samples[1], settings), with_parts):
             columns.append(column := pair.column)
             if column.role == "weight":  # A release without the weight column stands for the population as it is.
-                weights[: len(pair.recipes)] = map(SurveyWeights.fit, pair.recipes, samples)
+                weights[: len(pair.recipes)] = map(SurveyWeights.fit, pair.recipes, samples, strict=False)
             if pair.real is None or pair.synthetic is None:
                 continue
             if column.role == "compared":

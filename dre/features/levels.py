@@ -24,7 +24,7 @@ class Levels:
     common: int  # This many states are frequent enough to learn from.
 
     @classmethod
-    def fit(cls, sides: Sequence[Cells]) -> "Levels":
+    def fit(cls, sides: Sequence[Cells]) -> Levels:
         vocabulary = pa.concat_arrays([side.vocabulary for side in sides]).unique().sort()
         counts = sum(np.bincount(states(side, vocabulary), minlength=len(vocabulary) + 2) for side in sides)
         count = int(np.count_nonzero(counts))

@@ -40,7 +40,7 @@ class Ngrams:
     repeats: Ints  # So many of each row's words occur earlier in it.
 
     @classmethod
-    def in_blocks(cls, texts: pa.Array, bits: int, words_only: bool = False) -> Iterator["Ngrams"]:
+    def in_blocks(cls, texts: pa.Array, bits: int, words_only: bool = False) -> Iterator[Ngrams]:
         for block in block_slices(len(texts), 1, BLOCK_ROWS):
             ends = pc.replace_substring_regex(texts[block], r"\s+", " ")
             is_long = pc.greater(pc.utf8_length(ends), HEAD + TAIL)

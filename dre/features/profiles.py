@@ -27,7 +27,7 @@ class SideProfile:
     is_empty: bool
     only_value: str | None  # This is set if the column is constant.
 
-    def confirmed(self, own: dict[str | None, int], other: dict[str | None, int]) -> "SideProfile":
+    def confirmed(self, own: dict[str | None, int], other: dict[str | None, int]) -> SideProfile:
         """With only the claims that hold for all rows, given each side's counts of the values that occur."""
         return replace(
             self,
@@ -49,7 +49,7 @@ class Profile:
         values |= {side.only_value for side in sides if side.only_value is not None}
         return pa.array(sorted(values), pa.large_string()) if values or any(s.is_empty for s in sides) else None
 
-    def confirmed(self, values: pa.Array, counts: Sequence[Ints]) -> "Profile":
+    def confirmed(self, values: pa.Array, counts: Sequence[Ints]) -> Profile:
         labels = [*values.to_pylist(), None]
         real, synthetic = ({label: n for label, n in zip(labels, side, strict=True) if n} for side in counts)
         return Profile(self.real.confirmed(real, synthetic), self.synthetic.confirmed(synthetic, real))
@@ -64,7 +64,7 @@ class Content:
     off_mode: int  # This many cells hold a value other than the most common one.
 
     @classmethod
-    def of(cls, cells: Cells) -> "Content":
+    def of(cls, cells: Cells) -> Content:
         by_value = np.concatenate([cells.number_counts[1], cells.label_counts, [0]])
         return cls(len(cells.numbers), int(by_value.sum()), int(by_value.sum() - by_value.max()))
 

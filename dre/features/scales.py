@@ -25,7 +25,7 @@ class Scale:
     shares_below: Floats  # This is the share of the pooled numbers below each knot, and then 1.
 
     @classmethod
-    def fit(cls, sides: Sequence[Cells]) -> "Scale | None":
+    def fit(cls, sides: Sequence[Cells]) -> Scale | None:
         numbers = np.concatenate([side.numbers[~np.isnan(side.numbers)] for side in sides])
         if not len(numbers):
             return None

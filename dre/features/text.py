@@ -205,7 +205,7 @@ def _states(cells: Cells, scale: Scale | None, levels: Levels) -> Ints:
     if scale is None:
         return codes
     ranges = np.nan_to_num((scale.ranks(cells.numbers) / np.sqrt(12) + 0.5) * RANGES).astype(int).clip(0, RANGES - 1)
-    return np.where(np.isnan(cells.numbers), codes, MAX_STATES + ranges)
+    return np.where(np.isnan(cells.numbers), codes, MAX_STATES + ranges).astype(int)
 
 
 def _joint(words: csr_array, states: Ints) -> Ints:

@@ -19,7 +19,7 @@ class SurveyWeights:
     divisor: float = 1
 
     @classmethod
-    def fit(cls, recipe: Recipe, sample: RawTable) -> "SurveyWeights":
+    def fit(cls, recipe: Recipe, sample: RawTable) -> SurveyWeights:
         stored = cls(recipe).read(sample)
         weights = stored / (stored.max() or 1)
         if weights.sum() ** 2 < MIN_ROWS * max(float(weights @ weights), 1):
@@ -27,7 +27,7 @@ class SurveyWeights:
                 f"{sample.label} has weights in column {recipe.stored_name} that leave fewer than {MIN_ROWS} "
                 "effective rows. Check that it is the weight column."
             )
-        return cls(recipe, stored.max() * weights.mean())
+        return cls(recipe, float(stored.max() * weights.mean()))
 
     def read(self, table: RawTable) -> Floats:
         if self.recipe is None:

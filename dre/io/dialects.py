@@ -27,7 +27,7 @@ class Dialect:
     has_split_timestamps: bool = False  # R does not quote them, although their space is its delimiter.
 
     @classmethod
-    def of(cls, lines: Sequence[str]) -> "Dialect":
+    def of(cls, lines: Sequence[str]) -> Dialect:
         header = lines[0] if lines else ""
         has_quoted_names = bool(_QUOTED_NAMES.fullmatch(header))
         if has_quoted_names or not set(header) & set(DELIMITERS):

@@ -4,12 +4,9 @@ import errno
 import os
 from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
-from typing import TypeVar
 
 from dre.errors import InputError, ReleaseError, UnreadableError
 from dre.urls import without_secrets
-
-Result = TypeVar("Result")
 
 DAMAGED = "cannot be read ({}): it is truncated, damaged or not in the format that its suffix says. Save it again."
 UNOPENED = "cannot be opened ({}). Check its path or URL."
@@ -31,7 +28,7 @@ def table_label(role: str, location: str | None = None) -> str:
     return f"The {role} table ({PurePosixPath(without_secrets(location)).name if '://' in location else location})"
 
 
-def explained(read: Callable[[], Result], label: str, role: str, otherwise: str = DAMAGED) -> Result:
+def explained[Result](read: Callable[[], Result], label: str, role: str, otherwise: str = DAMAGED) -> Result:
     """Call `read`, and turn any failure into an InputError, or a ReleaseError if the release's content is at fault.
 
     A library's exception may quote cells, so ours is raised outside the handler and holds no trace of it.

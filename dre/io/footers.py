@@ -125,9 +125,9 @@ class _Tail:
             total, counts = terms.sum(axis=1), np.count_nonzero(~np.isnan(numbers[:, :n_records]), axis=1)
             towering = (np.abs(value) / TOWERING > np.abs(terms).max(axis=1)) & (total != 0)
             adds_up = np.isclose(value, total, SUM_ERROR, 0) if self.is_whole else np.abs(value) >= np.abs(total)
-            n_sums += (towering & adds_up & (np.count_nonzero(terms, axis=1) >= MIN_TERMS)).any()
-            n_towering += towering.any()
-            n_means += np.isclose(value, total / counts.clip(1), 10 * SUM_ERROR, 0).any()
+            n_sums += bool((towering & adds_up & (np.count_nonzero(terms, axis=1) >= MIN_TERMS)).any())
+            n_towering += bool(towering.any())
+            n_means += bool(np.isclose(value, total / counts.clip(1), 10 * SUM_ERROR, 0).any())
         has_new_gaps = self._has_fewest_cells(row, n_records)
         is_unlike_a_record = n_towering or has_new_gaps or n_records < row or 2 * n_means >= len(cells) - 1 > 0
         return n_sums >= (1 if self.is_whole else 2) or (is_named and bool(is_unlike_a_record))

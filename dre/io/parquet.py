@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import IO, TypeAlias
+from typing import IO
 
 import pyarrow as pa
 import pyarrow.parquet as parquet
@@ -19,7 +19,7 @@ PIECE_CELLS = 2_000_000
 BUFFER_BYTES = 32 * 2**20  # All the columns share this, and each fetches its part at a time.
 _ENDING_BYTES = 8  # A file ends with its footer's length and the letters PAR1.
 
-Footer: TypeAlias = parquet.FileMetaData
+type Footer = parquet.FileMetaData
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ class Partition:
     cells: RawTable | None = field(default=None, repr=False)
 
     @classmethod
-    def carrying(cls, batch: RawTable) -> "Partition":
+    def carrying(cls, batch: RawTable) -> Partition:
         return cls(int(batch.row_numbers[0]), len(batch), cells=batch)
 
     def __str__(self) -> str:

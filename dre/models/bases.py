@@ -132,7 +132,7 @@ class Spanned(Basis):
     whole: Basis
 
     @classmethod
-    def by(cls, rows: Rows, whole: Basis) -> "Spanned":
+    def by(cls, rows: Rows, whole: Basis) -> Spanned:
         return cls(whole.name, whole.view, np.linalg.qr(whole.features(rows.points(whole.view)).T)[0], whole)
 
     @property

@@ -58,7 +58,7 @@ class Screened:
     bins: dict[Axis, Ints]
 
     @classmethod
-    def of(cls, pooled: Pooled, folds: Ints, n_folds: int) -> "Screened":
+    def of(cls, pooled: Pooled, folds: Ints, n_folds: int) -> Screened:
         """One count of each table serves every fold, and no fold's rows have a say in its own choice."""
         rows, found = pooled.rows, [dict[Term, float]() for _ in range(n_folds)]
         pairs = _pairs(rows)
@@ -78,7 +78,7 @@ class Screened:
         return cls(pooled.without_columns(), folds, best, used)
 
     @classmethod
-    def whole(cls, pooled: Pooled) -> "Screened":
+    def whole(cls, pooled: Pooled) -> Screened:
         """For one model that learns from all these rows."""
         return cls.of(pooled, np.ones(len(pooled), int), 1)
 

@@ -9,12 +9,10 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from importlib.util import find_spec
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from dre.errors import InputError
 from dre.models.arrays import Array, Floats
-
-Result = TypeVar("Result")
 
 # This variable names a PyTorch device to use in place of the GPU. With "cpu", the GPU's code runs on any machine.
 STAND_IN_VARIABLE = "DRE_TORCH_DEVICE"
@@ -101,7 +99,7 @@ def device_name(array: Array) -> str:
     return "cpu (torch)" if name == "cpu" and type(array).__module__ == "torch" else name
 
 
-def shrinking(work: Callable[[int], Result], budget: int) -> Result:
+def shrinking[Result](work: Callable[[int], Result], budget: int) -> Result:
     """Run with a memory budget in bytes, and again with a quarter of it whenever memory runs out.
 
     The first retry gives a warning.

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Generic, Protocol, TypeVar
+from typing import ClassVar, Protocol
 
 import numpy as np
 
@@ -14,10 +14,6 @@ from dre.models.samples import Sample
 from dre.settings import Settings
 
 LAMBDAS = tuple(float(f"1e{power}") for power in range(-6, 5))
-
-Shared = TypeVar("Shared")
-Variant = TypeVar("Variant")
-Fit = TypeVar("Fit")
 
 
 @dataclass(frozen=True)
@@ -48,7 +44,7 @@ class Candidates:
 
 
 @dataclass(frozen=True)
-class Family(ABC, Generic[Shared, Variant, Fit]):
+class Family[Shared, Variant, Fit](ABC):
     name: str
     settings: Settings
 

@@ -57,8 +57,8 @@ def find_twins(rows: Rows, rng: np.random.Generator) -> Ints:
 @dataclass(frozen=True, repr=False)
 class _Branch:
     cut: Cut
-    left: "_Branch | Ints"
-    right: "_Branch | Ints"
+    left: _Branch | Ints
+    right: _Branch | Ints
 
 
 class FoldFinder:
@@ -73,7 +73,7 @@ class FoldFinder:
         order = rng.permutation(len(sample))
         self.root = self._grow(order[np.unique(sample.identities[1][order], return_index=True)[1]], rng)
 
-    def _grow(self, members: Ints, rng: np.random.Generator) -> "_Branch | Ints":
+    def _grow(self, members: Ints, rng: np.random.Generator) -> _Branch | Ints:
         if len(members) <= CELL_ROWS:
             return members
         rows = self.sample.rows

@@ -36,7 +36,7 @@ class Loss(ABC):
     def bregman_generator(self, ratios: Array) -> tuple[Array, Array]:
         """F and F'."""
 
-    def for_held_out_rows(self) -> "Loss":
+    def for_held_out_rows(self) -> Loss:
         """The loss by which models are chosen and combined. It has this one's minimiser and link."""
         return self
 

@@ -36,22 +36,22 @@ class Rows:
     suspects: tuple[tuple[int, int], ...] = ()  # These pairs of features are related differently in the two tables.
 
     @classmethod
-    def of_numbers(cls, standard: Floats, ranks: Floats) -> "Rows":
+    def of_numbers(cls, standard: Floats, ranks: Floats) -> Rows:
         numbers = standard.astype(np.float32), ranks.astype(np.float32)
         return cls(*numbers, np.empty((len(ranks), 0), np.int32), (), (), np.empty((len(ranks), 0), np.float32))
 
     @classmethod
-    def of_codes(cls, codes: Ints, levels: tuple[int, ...], common_levels: tuple[int, ...]) -> "Rows":
+    def of_codes(cls, codes: Ints, levels: tuple[int, ...], common_levels: tuple[int, ...]) -> Rows:
         no_numbers = np.empty((len(codes), 0), np.float32)
         return cls(no_numbers, no_numbers, codes, levels, common_levels, no_numbers)
 
     @classmethod
-    def of_derived(cls, derived: Floats) -> "Rows":
+    def of_derived(cls, derived: Floats) -> Rows:
         nothing = cls.of_codes(np.empty((len(derived), 0), np.int32), (), ())
         return replace(nothing, derived=derived.clip(-1e30, 1e30).astype(np.float32))
 
     @classmethod
-    def side_by_side(cls, parts: Sequence["Rows"]) -> "Rows":
+    def side_by_side(cls, parts: Sequence[Rows]) -> Rows:
         """All the features of several encodings of the same rows."""
         standard, ranks, codes, derived = (np.hstack([getattr(part, name) for part in parts]) for name in _ARRAYS)
         levels = tuple(count for part in parts for count in part.levels)
@@ -61,7 +61,7 @@ class Rows:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, index: slice | Ints | Flags) -> "Rows":
+    def __getitem__(self, index: slice | Ints | Flags) -> Rows:
         return replace(self, **{name: getattr(self, name)[index] for name in _ARRAYS})
 
     @property
@@ -104,7 +104,7 @@ class Rows:
             start += width
         return points
 
-    def with_features(self, kept: Flags) -> "Rows":
+    def with_features(self, kept: Flags) -> Rows:
         numeric, derived, coded = np.split(kept, [self.ranks.shape[1], self.n_ordered])
         levels, common = (tuple(compress(counts, coded)) for counts in (self.levels, self.common_levels))
         places = (np.cumsum(kept) - 1).tolist()
@@ -121,7 +121,7 @@ class Rows:
             hashes[block] = hash_array(cells.ravel()).reshape(cells.shape).sum(axis=1)
         return hashes
 
-    def followed_by(self, other: "Rows") -> "Rows":
+    def followed_by(self, other: Rows) -> Rows:
         standard, ranks, codes, derived = (
             np.vstack([getattr(each, name) for each in (self, other)]) for name in _ARRAYS
         )

@@ -45,12 +45,12 @@ class Pooled:
             side /= 2 * (side.sum() or 1.0)
         return weights
 
-    def without_columns(self) -> "Pooled":
+    def without_columns(self) -> Pooled:
         """The sides, weights and units alone, which are cheap to take rows of."""
         nothing = np.empty((len(self), 0))
         return Pooled(Rows.of_numbers(nothing, nothing), self.n_real, self.survey_weights, self.units)
 
-    def among(self, taken: Flags) -> "Pooled":
+    def among(self, taken: Flags) -> Pooled:
         rows = self.rows if taken.all() else self.rows[taken]
         return Pooled(rows, int(taken[: self.n_real].sum()), self.survey_weights[taken], self.units[taken])
 

@@ -19,7 +19,7 @@ class Axis:
     edges: Floats | None = None  # A code has none.
 
     @classmethod
-    def of(cls, rows: Rows, feature: int, max_ranges: int, max_levels: int) -> "Axis":
+    def of(cls, rows: Rows, feature: int, max_ranges: int, max_levels: int) -> Axis:
         if feature >= rows.n_ordered:
             return cls(feature, min(rows.levels[feature - rows.n_ordered], max_levels) + 1)
         values = np.sort(rows.feature(feature))

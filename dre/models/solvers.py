@@ -37,7 +37,7 @@ class QuadraticProblem:
     penalty: Array
 
     @classmethod
-    def build(cls, basis: Basis, loss: Loss, sample: Sample, budget: int) -> "QuadraticProblem":
+    def build(cls, basis: Basis, loss: Loss, sample: Sample, budget: int) -> QuadraticProblem:
         penalty = basis.penalty()
         xp = namespace(penalty)
         hessians, gradients = 0, 0
@@ -94,7 +94,7 @@ class WhitenedFeatures:
     kept: list[Array]
 
     @classmethod
-    def build(cls, basis: Basis, rows: Rows, budget: int) -> "WhitenedFeatures":
+    def build(cls, basis: Basis, rows: Rows, budget: int) -> WhitenedFeatures:
         whitening = basis.whitening()
         slices = list(block_slices(len(rows), 8 * (basis.size + rows.width), block_bytes(whitening, budget)))
         xp = namespace(whitening)
@@ -140,7 +140,7 @@ class SmoothProblem:
     weights: Array  # The shape is (n, folds).
 
     @classmethod
-    def build(cls, basis: Basis, loss: Loss, sample: Sample, budget: int) -> "SmoothProblem":
+    def build(cls, basis: Basis, loss: Loss, sample: Sample, budget: int) -> SmoothProblem:
         features = WhitenedFeatures.build(basis, sample.rows, budget)
 
         def placed(values: Floats) -> Array:

@@ -25,7 +25,7 @@ class Stepwise:
         self.columns = columns = centred / self.sizes
         self.correlations: Callable[[int], Floats] = cache(lambda column: columns[:, column] @ columns)
 
-    def for_all_targets(self) -> "Stepwise":
+    def for_all_targets(self) -> Stepwise:
         """One matrix product is far quicker than one for each column."""
         self.correlations = (self.columns.T @ self.columns).__getitem__
         return self

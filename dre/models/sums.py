@@ -18,14 +18,14 @@ class Sums:
     totals: Floats  # The shape is (quantities, keys).
 
     @classmethod
-    def of(cls, keys: NDArray[Any], *quantities: NDArray[Any]) -> "Sums":
+    def of(cls, keys: NDArray[Any], *quantities: NDArray[Any]) -> Sums:
         """Add up each quantity over the entries that share a key. With no quantity, count the entries."""
         distinct, positions = np.unique(keys, return_inverse=True)
         totals = [np.bincount(positions, quantity, len(distinct)) for quantity in quantities or [None]]
         return cls(distinct, np.array(totals, float))
 
     @classmethod
-    def merged(cls, parts: Sequence["Sums"]) -> "Sums":
+    def merged(cls, parts: Sequence[Sums]) -> Sums:
         return cls.of(np.concatenate([part.keys for part in parts]), *np.hstack([part.totals for part in parts]))
 
     def counts(self, size: int) -> Ints:

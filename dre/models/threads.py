@@ -3,12 +3,8 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from joblib import cpu_count
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def core_share() -> int:
@@ -16,7 +12,7 @@ def core_share() -> int:
     return int(os.environ.get("OMP_NUM_THREADS", "").split(",")[0] or cpu_count())
 
 
-def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def thread_map[Item, Result](function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """With several cores, one thread more keeps them all busy when the items do not divide among them."""
     with ThreadPoolExecutor(core_share() + (core_share() > 1)) as pool:
         return list(pool.map(function, items))

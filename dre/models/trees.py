@@ -1,7 +1,5 @@
 """Boosted trees under the logistic loss. Each number of rounds in STOPS counts as a model of its own."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial

@@ -125,7 +125,7 @@ class Inbox:
         try:
             path = self.path_of(file_name)
             return all(part.stat().st_ctime <= moment.timestamp() for part in (path, *path.rglob("*")))
-        except (OSError, ReleaseError):
+        except OSError, ReleaseError:
             return False
 
     def stamps(self) -> dict[str, Stamp]:

@@ -269,5 +269,5 @@ def _report_in(rows_file: IO[bytes]) -> Report | None:
     footer = footer_bytes(rows_file)
     try:
         return Report.model_validate_json(parquet.read_schema(pa.BufferReader(footer)).metadata[b"report"])
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None

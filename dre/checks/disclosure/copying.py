@@ -108,7 +108,7 @@ def copying(comparison: Comparison, keys: Mapping[str, SampledKeys], summary: Su
         interval=estimate and estimate[1],
         flagged=any(found.flagged for found in repeated) or flagged,
         reason=None if estimate else "Real rows repeat so often that a copy cannot be told from chance.",
-        exact_share=rounded(is_exact.mean()) if is_safe(copied_rows, comparison.n_rows[0]) else None,
+        exact_share=rounded(is_exact.mean()) if is_safe(float(copied_rows), comparison.n_rows[0]) else None,
         exact_share_by_chance=rounded(1 - visible) if is_safe(round(visible * sample.n_real), sample.n_real) else None,
         repeated_values=repeated,
     )
@@ -174,9 +174,10 @@ def _repeated_values(name: str, sampled: SampledKeys, counted: Sums, settings: S
     (real, synthetic), in_all_real = sampled.in_samples, counted.counts(len(sampled.counter))
     if np.count_nonzero(synthetic[in_all_real > 0]) < MIN_COUNT:
         return None
-    chance = real[in_all_real > 1].sum() / max(real.sum(), 1)
-    seen = synthetic[in_all_real > 0].sum() / synthetic.sum()
-    variance = _variance(seen, synthetic.sum()) + 2 * _variance(chance, real.sum())
+    n_real, n_synthetic = int(real.sum()), int(synthetic.sum())
+    chance = float(real[in_all_real > 1].sum() / max(n_real, 1))
+    seen = float(synthetic[in_all_real > 0].sum() / n_synthetic)
+    variance = _variance(seen, n_synthetic) + 2 * _variance(chance, n_real)
     if (lower := seen - chance - Z_95 * np.sqrt(variance)) <= 0:
         return None
     return RepeatedValues(column=name, share=rounded(seen - chance, 2), flagged=bool(lower > settings.max_copy_share))

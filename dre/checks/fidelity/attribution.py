@@ -86,7 +86,7 @@ def _sure_gains(unseen: Pooled, start: Floats, parts: Iterable[tuple[tuple[str, 
     slopes, needed = weights * (unseen.is_real - expit(start)), -ndtri(CHANCE / len(by_column))
 
     def evidence(terms: Floats) -> float:
-        return terms.sum() / (np.linalg.norm(np.bincount(unseen.units, terms)) or 1)
+        return float(terms.sum() / (np.linalg.norm(np.bincount(unseen.units, terms)) or 1))
 
     return {
         name: float(rates @ values)

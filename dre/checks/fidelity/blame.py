@@ -60,7 +60,7 @@ def column_results(evidence: Evidence, divergence: float) -> tuple[list[ColumnRe
     weights, noise = sample.balanced_weights(), noise_level(sample)
     shares = {name: side_shares(binned.ids, len(binned), weights, sample.n_real) for name, binned in bins.items()}
     seen = {name: divergence_terms(*table).sum() for name, table in shares.items()}
-    alone = {name: max(0, seen[name] - noise * (len(binned) - 1)) for name, binned in bins.items()}
+    alone = {name: max(0, float(seen[name] - noise * (len(binned) - 1))) for name, binned in bins.items()}
     parts: dict[str, Part] = {}
     method: BlameMethod | None = None
     if divergence > 0:

@@ -78,4 +78,5 @@ def divergences(ratios: Ratios) -> Divergences:
 def divergence_terms(real_shares: Floats, synthetic_shares: Floats) -> Floats:
     """What each part of a partition adds to the Jensen-Shannon divergence, in bits."""
     middle = np.maximum((real_shares + synthetic_shares) / 2, 1e-300)
-    return sum(xlogy(shares, shares / middle) for shares in (real_shares, synthetic_shares)) / (2 * np.log(2))
+    real, synthetic = (xlogy(shares, shares / middle) for shares in (real_shares, synthetic_shares))
+    return (real + synthetic) / (2 * np.log(2))

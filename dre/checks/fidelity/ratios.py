@@ -43,7 +43,7 @@ class Ratios:
     design_effect: float
 
     @classmethod
-    def of(cls, sample: Pooled, log_ratios: Floats, unsampled: Sequence[Sequence[Sums]] = ((), ())) -> "Ratios":
+    def of(cls, sample: Pooled, log_ratios: Floats, unsampled: Sequence[Sequence[Sums]] = ((), ())) -> Ratios:
         """From the sampled rows, and for each side the `ratio_sums` of its other rows."""
         parts, sizes = [], []
         for side, rest, n_units in zip(sample.sides, unsampled, sample.effective_units(), strict=True):

@@ -41,14 +41,14 @@ class Weighting:
     mean_capped: float
 
     @classmethod
-    def fit(cls, power: float, cap: float, mean_of: Callable[[Callable[[Floats], Floats]], float]) -> "Weighting":
+    def fit(cls, power: float, cap: float, mean_of: Callable[[Callable[[Floats], Floats]], float]) -> Weighting:
         """`mean_of` gives the mean, over all synthetic rows, of a function of their log-ratios."""
         uncapped = cls(power, np.inf, 1, 1)
         capped = replace(uncapped, cap=cap, mean_power=mean_of(uncapped))
         return replace(capped, mean_capped=mean_of(capped))
 
     @classmethod
-    def among(cls, power: float, cap: float, log_ratios: Floats, rows: Floats | None = None) -> "Weighting":
+    def among(cls, power: float, cap: float, log_ratios: Floats, rows: Floats | None = None) -> Weighting:
         """Fit on some log-ratios, each of which stands for so many rows."""
         return cls.fit(power, cap, lambda function: float(np.average(function(log_ratios), weights=rows)))
 

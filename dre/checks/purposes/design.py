@@ -34,7 +34,7 @@ class Variable:
     levels: tuple[str, ...]
 
     @classmethod
-    def of(cls, factor: Factor, reads: tuple[Callable[[str], Cells], ...], real_units: Ints) -> "Variable":
+    def of(cls, factor: Factor, reads: tuple[Callable[[str], Cells], ...], real_units: Ints) -> Variable:
         values = [evaluate(factor.expression, read) for read in reads]
         sides = [each.as_cells() for each in values]
         numbers: Floats | None = np.concatenate([each.numbers for each in values]).clip(-1e100, 1e100)
@@ -50,7 +50,7 @@ class Variable:
         position = np.full(len(states.counts) + 1, len(named), np.int8)
         position[named] = np.arange(len(named))
         codes = np.concatenate([np.where(side.is_missing, MISSING, position[states.codes(side)]) for side in sides])
-        return cls(factor.name, numbers, codes.astype(np.int8), tuple(states.name(code)[1:-1] for code in named))
+        return cls(factor.name, numbers, codes.astype(np.int8), tuple(states.name(int(code))[1:-1] for code in named))
 
     @property
     def is_known(self) -> Flags:
@@ -64,7 +64,7 @@ class Variable:
 @dataclass(frozen=True, repr=False)
 class Regressor:
     name: str
-    values: Floats
+    values: Floats | Flags
     is_indicator: bool
 
 

@@ -17,7 +17,7 @@ class Factor:
     is_categorical: bool = False  # This is set if C() asks for numbers to be taken as labels.
 
     @classmethod
-    def of_column(cls, name: str) -> "Factor":
+    def of_column(cls, name: str) -> Factor:
         return cls(name, parse([Token("column", name)]))
 
 
@@ -32,7 +32,7 @@ class Formula:
     has_dot: bool  # A dot stands for all the other columns.
 
     @classmethod
-    def read(cls, text: str, names: Sequence[str], usable: Sequence[str]) -> "Formula":
+    def read(cls, text: str, names: Sequence[str], usable: Sequence[str]) -> Formula:
         """`names` are all the real table's columns, and `usable` those that a dot stands for."""
         sides = _split(tokens_of(text, names), "~")
         if len(sides) != 2 or not all(tokens for _, tokens in sides):
@@ -47,7 +47,7 @@ class Formula:
         return cls(text, outcome, tuple(sorted(terms, key=len)), Token("other", ".") in right)
 
     @classmethod
-    def for_target(cls, target: str, usable: Sequence[str]) -> "Formula":
+    def for_target(cls, target: str, usable: Sequence[str]) -> Formula:
         terms = tuple((Factor.of_column(name),) for name in usable if name != target)
         return cls(f"{target} ~ .", Factor.of_column(target), terms, True)
 

@@ -38,7 +38,7 @@ class Model:
     @classmethod
     def of(
         cls, formula: Formula, variables: Mapping[Factor, Variable], outcome: Floats, is_binary: bool, pooled: Pooled
-    ) -> "Model | None":
+    ) -> Model | None:
         """This is None if the real table cannot carry the regression."""
         rows = complete_rows(formula, variables) & (pooled.survey_weights > 0)
         n_real, outcome = int(rows[: pooled.n_real].sum()), outcome[rows]

@@ -18,7 +18,7 @@ class Plan:
     variables: dict[Factor, Variable]  # A factor whose column the other table lacks has none.
 
     @classmethod
-    def of(cls, comparison: Comparison, cells: tuple[RawTable, RawTable], role: str) -> "Plan":
+    def of(cls, comparison: Comparison, cells: tuple[RawTable, RawTable], role: str) -> Plan:
         settings, encoding, descriptions = comparison.settings, comparison.encoding, comparison.descriptions
         if descriptions is None:
             return cls((), {})

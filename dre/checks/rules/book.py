@@ -46,7 +46,7 @@ class RuleBook:
     learned_rows: Ints  # These are row numbers in the real table, in rising order.
 
     @classmethod
-    def learn(cls, comparison: Comparison, real: RawTable) -> "RuleBook":
+    def learn(cls, comparison: Comparison, real: RawTable) -> RuleBook:
         settings, readers = comparison.settings, comparison.encoding.readers
         declared = [
             Declared.of(text, comparison, _reader(comparison, real, 0)) for text in dict.fromkeys(settings.rules)

@@ -112,9 +112,8 @@ def _never_together(
     names: tuple[str, str], states: tuple[States, States], is_never: Flags, expected: np.ndarray
 ) -> Iterator[tuple[float, Rules]]:
     """Like `_known_pairs`, this gives the number of rows that would break its rules, were the columns unrelated."""
-    cells = [
-        (one, other) for one, other in np.argwhere(is_never) if states[0].can_name(one) and states[1].can_name(other)
-    ]
+    never = np.argwhere(is_never).tolist()
+    cells = [(one, other) for one, other in never if states[0].can_name(one) and states[1].can_name(other)]
     if cells:
         rule_of_cell = np.full(np.add(is_never.shape, 1), NO_BREACH, np.int16)
         rule_of_cell[*np.transpose(cells)] = np.arange(len(cells))

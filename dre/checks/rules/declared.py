@@ -20,7 +20,7 @@ class Declared(Rules):
     absent: tuple[str, ...]  # The release lacks these of its columns, so the rule cannot be counted.
 
     @classmethod
-    def of(cls, text: str, comparison: Comparison, read_real: Read) -> "Declared":
+    def of(cls, text: str, comparison: Comparison, read_real: Read) -> Declared:
         try:
             expression = parse(tokens_of(text, comparison.encoding.real_names))
             if not (absent := absent_among(expression.columns, comparison)):

@@ -17,7 +17,7 @@ class Share:
     size: float
 
     @classmethod
-    def of(cls, breaches: Floats, table: Floats) -> "Share":
+    def of(cls, breaches: Floats, table: Floats) -> Share:
         """Each holds the number of some rows, the sum of their weights, and that of the weights' squares."""
         # Rows that might have broken the rule weigh what a usual row does, and those that did may weigh more.
         row_weight = max(table[2] / table[1], breaches[2] / (breaches[1] or 1))
@@ -27,11 +27,11 @@ class Share:
     def count(self) -> float:
         return self.value * self.size
 
-    def p_value_above(self, other: "Share") -> float:
+    def p_value_above(self, other: Share) -> float:
         """If both tables had one distribution, each breach would fall in this one with its share of all rows."""
         return betainc(self.count, other.count + 1, self.size / (self.size + other.size))
 
-    def sure_excess_over(self, other: "Share") -> float:
+    def sure_excess_over(self, other: Share) -> float:
         """The lower 95% limit of the difference, from each share's exact limit (Newcombe, 1998)."""
         below = self.value - betaincinv(self.count, self.size - self.count + 1, 0.05)
         above = betaincinv(other.count + 1, other.size - other.count, 0.95) - other.value

@@ -37,7 +37,7 @@ class States:
         distinct, counts = cells.number_counts
         is_code = 0 < len(distinct) * ROWS_A_VALUE <= counts.sum() and np.count_nonzero(counts == 1) < counts.sum() / 20
         labels = cells.vocabulary.filter(cells.label_counts > 0).sort()
-        spelled = pa.concat_arrays([labels, cells.spell(distinct[: len(distinct) * is_code]).cast(labels.type)])
+        spelled = pa.concat_arrays([labels, cells.spell(distinct if is_code else distinct[:0]).cast(labels.type)])
         size, nothing = len(_GENERAL) + len(spelled) + 1, np.empty(0, int)
         plain = cls(labels, distinct if is_code else None, spelled, np.arange(size), nothing, nothing)
         counts = np.bincount(codes := plain.codes(cells), minlength=size)
