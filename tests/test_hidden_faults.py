@@ -33,6 +33,16 @@ def test_blame_on_a_difference_goes_to_its_two_columns(rng):
     assert np.median(dre.DensityRatio("trees").fit(real, release).log_ratio(real[:50])) > 2
 
 
+def test_columns_that_show_the_same_fault_share_the_blame(rng):
+    def staff():
+        grade = rng.integers(6, size=3_000)
+        table = pd.DataFrame({"grade": grade, "title": np.array([*"abcdef"])[grade]})
+        return table.assign(pay=grade + rng.normal(0, 2, len(grade)))
+
+    report = quick_report(staff(), staff().query("title != 'f'"))
+    assert [each.own for each in report.columns] == pytest.approx([0.5, 0.5, 0], abs=0.03)
+
+
 def test_one_lost_correlation_among_many_columns_shows_in_full(rng):
     """A correlation of 0.8 against none has a divergence of 0.19 bits."""
     real, release = noise(rng, 2_000, 160), noise(rng, 2_000, 160)

@@ -38,7 +38,7 @@ def test_coefficients_are_those_of_least_squares_and_of_logistic_regression(rng)
         found = [getattr(each, side) for each in linear.coefficients]
         assert [each.coefficient for each in found] == pytest.approx(expected[1:], rel=1e-3)
         assert [np.ptp(each.interval) for each in found] == pytest.approx(2 * 1.96 * errors[1:], rel=0.1)
-        expected = LogisticRegression(C=np.inf, solver="newton-cholesky").fit(design[:, 1:], table["retires"]).coef_[0]
+        expected = LogisticRegression(alpha=0, solver="newton-cholesky").fit(design[:, 1:], table["retires"]).coef_[0]
         assert [getattr(each, side).coefficient for each in logistic.coefficients] == pytest.approx(expected, abs=2e-3)
     assert "Real holdout" in report.to_html().split("<h2>Coefficients")[1].split("</thead>")[0]
 

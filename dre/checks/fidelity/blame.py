@@ -21,6 +21,7 @@ from dre.settings import Kind
 
 HISTOGRAM_CHANCE = 0.01  # This is the chance that noise alone gets any column blamed by its histogram.
 MIN_EXPLAINED = 0.1  # Columns that explain less of the divergence than this are not named: the fault lies elsewhere.
+TWIN_SHARE = 0.9  # A column whose histogram shows this share of what the most blamed one shows is as much at fault.
 GIVEAWAY_SHARE = 0.5  # A column gives the release away if it alone shows this share of the divergence.
 GIVEAWAY_FLOOR = 0.05  # Below this many bits, nothing counts as given away.
 
@@ -65,12 +66,12 @@ def column_results(evidence: Evidence, divergence: float) -> tuple[list[ColumnRe
     method: BlameMethod | None = None
     if divergence > 0:
         parts, method = attribute(sample, evidence.comparison.encoding.sources, evidence.settings.seed), "trees"
-        if not parts:
-            floors = {name: chdtri(len(each), HISTOGRAM_CHANCE / len(bins)) for name, each in bins.items()}
-            parts = {
-                name: Part(alone[name], 0) for name in bins if seen[name] > SPARSE_CELL_NOISE * noise * floors[name]
-            }
-            method = "histograms"
+        floors = {name: chdtri(len(each), HISTOGRAM_CHANCE / len(bins)) for name, each in bins.items()}
+        sure = {name: alone[name] for name in bins if seen[name] > SPARSE_CELL_NOISE * noise * floors[name]}
+        if parts:
+            parts |= _shared_with_twins(parts, sure)
+        else:
+            parts, method = {name: Part(bits, 0) for name, bits in sure.items()}, "histograms"
     total = sum(own + relations for own, relations in parts.values())
     if total <= MIN_EXPLAINED * divergence:
         parts, method, total = {}, None, 1
@@ -93,6 +94,21 @@ def column_results(evidence: Evidence, divergence: float) -> tuple[list[ColumnRe
             )
         )
     return results, method
+
+
+def _shared_with_twins(parts: dict[str, Part], alone: dict[str, float]) -> dict[str, Part]:
+    """Two columns can show one fault, as a code and its label do, and a model then needs only one of them.
+
+    Nothing tells which is at fault, so they share the blame. `alone` is what each histogram surely shows, in bits.
+    """
+    own = {name: parts[name].own if name in parts else 0 for name in alone}
+    leader = max(parts, key=lambda name: parts[name].own)
+    if alone.get(leader, 0) <= parts[leader].own / 2:
+        return {}
+    twins = {name for name in alone if alone[name] >= TWIN_SHARE * alone[leader] and own[name] < own[leader] / 2}
+    group = [name for name in alone if name == leader or name in twins]
+    rate = sum(own[name] for name in group) / sum(alone[name] for name in group)
+    return {name: parts.get(name, Part(0, 0))._replace(own=rate * alone[name]) for name in group}
 
 
 def giveaway(
