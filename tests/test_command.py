@@ -31,7 +31,7 @@ def test_evaluate_imports_no_orchestrator(workspace):
 
 
 def test_a_process_that_trains_nothing_imports_no_learner():
-    code = "import sys, flows.evaluate, flows.inbox; print({'lightgbm', 'sklearn'} & set(sys.modules))"
+    code = "import sys, flows.evaluate, flows.inbox; print({'lightgbm', 'sklearn', 'scipy.stats'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy.special import ndtri
-from scipy.stats import rankdata
+lazy from scipy.stats import rankdata  # This is slow to import, and only training needs it.
 
 from dre.models.arrays import Floats, block_slices
 from dre.models.rows import Rows
