@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from dre.columns.cells import MAX_CODES, TIMES, Cells
+from dre.columns.matching import as_words
 from dre.columns.prose import is_named_personal
 from dre.models.arrays import Floats
 from dre.settings import Kind
@@ -63,12 +64,6 @@ def decide(name: str, real: Cells, synthetic: Cells | None) -> Decision:
     if is_whole and len(distinct) == n_values and is_counter(distinct):
         return Decision("key", "its whole numbers lie too close together never to repeat by chance")
     return Decision("numeric", "its values are numbers" + (", and each code is a state" if n_labels else ""))
-
-
-def as_words(name: str) -> str:
-    """AccountNo, account_no and "Account No." all give "account no"."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).replace("#", " no ")
-    return " ".join(re.findall(r"[^\W_]+", spaced.lower()))
 
 
 def is_counter(distinct: Floats) -> bool:

@@ -100,5 +100,11 @@ def canonical_order(name: str) -> tuple[list[str], str]:
     return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", _plain(name))], name
 
 
+def as_words(name: str) -> str:
+    """AccountNo, account_no and "Account No." all give "account no"."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).replace("#", " no ")
+    return " ".join(re.findall(r"[^\W_]+", spaced.lower()))
+
+
 def _plain(name: str) -> str:
     return re.sub(r"[\s_.-]+", "", unicodedata.normalize("NFKC", name).casefold())

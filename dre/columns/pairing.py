@@ -8,8 +8,8 @@ from typing import Literal
 from dre.columns.alike import StoredColumn, read_alike
 from dre.columns.cells import Cells
 from dre.columns.declarations import Declaration, declarations
-from dre.columns.kinds import Decision, as_words, decide, is_unnamed
-from dre.columns.matching import match_columns
+from dre.columns.kinds import Decision, decide, is_unnamed
+from dre.columns.matching import as_words, match_columns
 from dre.columns.prose import is_prose
 from dre.columns.reading import Conventions, TableReader
 from dre.columns.steps import Recipe
