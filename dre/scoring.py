@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dre.checks.disclosure.copying import nearest_among
-from dre.checks.evidence import RATIOS, claim_name
+from dre.checks.evidence import ECHOES, RATIOS, claim_name
 from dre.checks.fidelity.ratios import ratio_sums
 from dre.checks.registry import CHECKS
 from dre.checks.summary import Summary
@@ -45,6 +45,8 @@ def count_rows(comparison: Comparison, side: int, cells: RawTable, rows: Rows) -
     if comparison.descriptions is None:
         return {}
     counts = {claim_name(name): claim.count(cells, side) for name, claim in comparison.descriptions.claims.items()}
+    if side == 0 and comparison.descriptions.echoes:
+        counts[ECHOES] = comparison.descriptions.echoes.count(cells)
     for check in CHECKS.values():
         counts |= check.count(comparison, side, cells, rows)
     return {(name, side): sums for name, sums in counts.items()}

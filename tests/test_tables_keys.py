@@ -28,7 +28,7 @@ KEY_NAMES = "account_number AccountNo acct Account# ACCTNUM custid policy_ref MR
 @pytest.mark.parametrize("name", [*KEY_NAMES.split(), "Invoice No.", "bank account", "numero de compte"])
 def test_a_unique_number_named_like_an_account_is_a_key(rng, name):
     assert kind_of(name, rng.choice(10**8, 400, replace=False)) == "key"
-    assert kind_of(name, rng.choice(rng.choice(10**8, 30), 400)) == "numeric"
+    assert kind_of(name, rng.choice(rng.choice(10**8, 15), 400)) == "numeric"
 
 
 @pytest.mark.parametrize(
@@ -75,3 +75,8 @@ def test_the_verdict_names_every_column_that_the_score_leaves_out(rng, status, r
     assert report.verdict.status == status
     assert all(name in report.verdict.reasons[-1] for name in left_out)
     assert "height" not in report.verdict.reasons[-1]
+
+
+@pytest.mark.parametrize("name", ["account_number", "custid", "MRN", "customer", "nhs_no"])
+def test_a_persons_number_is_a_key_even_where_it_repeats(rng, name):
+    assert kind_of(name, rng.choice(rng.choice(10**8, 30), 400)) == "key"

@@ -1,7 +1,7 @@
 """All that is known about a table once its rows are scored. Every check works from this."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from dre.checks.disclosure.copying import copying
@@ -12,13 +12,17 @@ from dre.checks.fidelity.repair import Repair, repair
 from dre.checks.fidelity.two_sample import TwoSampleTest
 from dre.checks.scorecard import Scorecard
 from dre.checks.summary import Summary
+from dre.columns.kinds import is_unnamed
+from dre.columns.pairing import Column
 from dre.features.comparison import Comparison
 from dre.features.descriptions import Descriptions
+from dre.features.echoes import Suspect
 from dre.models.arrays import Floats, generator
 from dre.models.samples import Sample
 from dre.settings import Settings
 
 RATIOS = "ratios"  # A summary keeps the `ratio_sums` of the rows outside the sample under this name.
+ECHOES = "echoes"  # It keeps the real rows that hold a text of the release under this one.
 
 
 def claim_name(column: str) -> str:
@@ -57,7 +61,23 @@ class Evidence:
     def descriptions(self) -> Descriptions:
         """The columns' bins and counts, with only the claims that hold for all rows."""
         sampled = self.comparison.descriptions or Descriptions()
-        return sampled.confirmed(lambda name, side: self.summary.counts[claim_name(name), side])
+        return sampled.confirmed(lambda name, side: self.summary.counts[claim_name(name), side], self._cleared)
+
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        """The comparison's columns. One that only the release has goes by its position if its name is not safe."""
+        return tuple(
+            column
+            if column.role != "extra" or is_unnamed(column.name) or Suspect(None, column.name) in self._cleared
+            else replace(column, name=f"(column {self.comparison.other_names.index(column.name) + 1} of the release)")
+            for column in self.comparison.columns
+        )
+
+    @cached_property
+    def _cleared(self) -> set[Suspect]:
+        """The labels and names that only the release has, and that give no real value away."""
+        echoes = self.comparison.descriptions and self.comparison.descriptions.echoes
+        return echoes.cleared(self.summary.counts[ECHOES, 0]) if echoes else set()
 
     @cached_property
     def ratios(self) -> Ratios:

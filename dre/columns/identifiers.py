@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from dre.columns.cells import Cells
 from dre.columns.matching import as_words
 from dre.columns.numbers import matches
+from dre.columns.prose import is_prose
 from dre.models.arrays import Flags, Ints, evenly_spaced
 
 PROBE_VALUES = 2_000
@@ -69,13 +70,14 @@ _GIVEN_NAMES = (
     "|melissa|michael|michelle|mohammed|nancy|noah|oliver|olivia|omar|patricia|paul|peter|pierre|priya|richard"
     "|robert|ryan|sara|sarah|sofia|sophie|stephanie|steven|susan|thomas|tom|wei|william"
 )
+_MEASUREMENT = r"^-?(\d{1,10}|\d*[.,]\d+([eE][-+]?\d+)?)$"
 _FULL_NAME = r"^\p{Lu}[\pL.'-]*,?( \p{Lu}[\pL.'-]*){1,2}$"
 
 
 def is_unique_to_a_person(name: str, values: pa.Array) -> bool:
     """Whether two people would hardly ever share a value, given a column's name and its distinct values as text."""
     words, values = as_words(name), _probe(values.drop_null())
-    if not len(values):
+    if not len(values) or is_prose(words, values):
         return False
     if _has_own_look(words, values).mean() > 0.5 or _are_card_numbers(values):
         return True
@@ -86,19 +88,22 @@ def is_unique_to_a_person(name: str, values: pa.Array) -> bool:
 
 def holds_identifiers(name: str, stored: Cells) -> bool:
     """Whether a real column, before it is read, says who its rows are about or where they live."""
-    words, (numbers, _) = as_words(name), stored.number_counts
+    words, numbers = as_words(name), stored.numbers[~np.isnan(stored.numbers)]
     if len(numbers):
-        is_whole = stored.meaning == "numeric" and numbers[0] >= 0 and (numbers == numbers.round()).all()
-        may_identify = numbers[0] >= 1e12 or _OWN_NUMBER.fullmatch(words) or re.fullmatch(_PEOPLE, words)
-        return bool(is_whole and may_identify) and holds_identifiers(name, stored.all_labels())
+        may_identify = numbers.min() >= 1e12 or _OWN_NUMBER.fullmatch(words) or re.fullmatch(_PEOPLE, words)
+        if not may_identify or stored.meaning != "numeric" or (numbers != numbers.round()).any():
+            return False
+        stored = stored.all_labels()
     if len(stored.vocabulary) < MIN_BY_LOOK:
         return False
     values, counts = _probe(stored.vocabulary), evenly_spaced(stored.label_counts, PROBE_VALUES)
+    if len(values) >= MIN_BY_NAME and _is_named_own_number(words, values):
+        return True
+    if matches(values, _MEASUREMENT).mean() > 0.9:
+        return False
     if _fill_the_column(looks_identifying(name, values), counts) or _are_card_numbers(values):
         return True
-    if len(values) < MIN_BY_NAME:
-        return False
-    return _is_named_own_number(words, values) or _are_names_or_addresses(words, values)
+    return len(values) >= MIN_BY_NAME and _are_names_or_addresses(words, values)
 
 
 def looks_identifying(name: str, texts: pa.Array) -> Flags:

@@ -1,7 +1,8 @@
 """Bins that are safe to name: for histograms, pairs, regions and subgroups.
 
 A cut is a value that many real units share, or a round number among many. A label is named only if many real
-units hold it, or none do. The few real units that would be alone in a bin are counted in the largest one.
+units hold it, or none do, and never if it is an identifier or free text. The few real units that would be alone in a
+bin are counted in the largest one.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,6 +15,8 @@ import pyarrow as pa
 from dre.columns.cells import Cells
 from dre.columns.durations import DAY, spell_duration
 from dre.columns.numbers import EXACT_WHOLE
+from dre.columns.pairing import Column
+from dre.columns.quoting import is_identifier, is_quotable, stand_in
 from dre.features.levels import FIRST_LABEL_STATE, MISSING_STATE, NUMBER_STATE, Levels, states
 from dre.features.scales import Scale
 from dre.models.arrays import Floats, Ints, count_units
@@ -64,9 +67,9 @@ class Binned:
 
 
 def bin_column(
-    real: Cells, synthetic: Cells, kind: Kind, scale: Scale | None, levels: Levels, real_units: Ints
+    real: Cells, synthetic: Cells, column: Column, scale: Scale | None, levels: Levels, real_units: Ints
 ) -> Binned:
-    n_real = len(real.numbers)
+    n_real, kind = len(real.numbers), column.kind
     ids, names, bounds = np.zeros(n_real + len(synthetic.numbers), np.int16), [], []
     if scale is not None:
         numbers = scale.rounded(np.concatenate([real.numbers, synthetic.numbers]))
@@ -85,7 +88,7 @@ def bin_column(
         names = [_range_name(*bound) for bound in bounds]
     if scale is None or levels.count > 1:
         pooled = np.concatenate([states(side, levels.vocabulary) for side in (real, synthetic)])
-        bin_of_state, labels = _name_states(pooled, real_units, levels.vocabulary)
+        bin_of_state, labels = _name_states(pooled, real_units, levels.vocabulary, column)
         ids = np.where(pooled == NUMBER_STATE, ids, len(names) + bin_of_state[pooled]).astype(np.int16)
         names += labels
     counts = np.array([count_units(ids[:n_real], real_units, len(names)), np.bincount(ids[n_real:], None, len(names))])
@@ -101,17 +104,24 @@ def bin_column(
     )
 
 
-def _name_states(pooled: Ints, real_units: Ints, vocabulary: pa.Array) -> tuple[Ints, list[str]]:
+def _name_states(pooled: Ints, real_units: Ints, vocabulary: pa.Array, column: Column) -> tuple[Ints, list[str]]:
     size, n_real = len(vocabulary) + FIRST_LABEL_STATE, len(real_units)
     real = count_units(pooled[:n_real], real_units, size)[FIRST_LABEL_STATE:]
     synthetic = np.bincount(pooled[n_real:], minlength=size)[FIRST_LABEL_STATE:]
     safe = np.flatnonzero((real >= MIN_COUNT) | ((real == 0) & (synthetic >= MIN_COUNT)))
+    # An identifier gets no bin even without its text, since that bin would count one person's rows.
+    safe = safe[~is_identifier(column.name, column.secret, vocabulary.take(safe))]
     weight = real[safe] / n_real + synthetic[safe] / (len(pooled) - n_real)
     named = safe[np.argsort(-weight, kind="stable")[:MAX_NAMED]]
     bin_of_state = np.full(size, len(named))
     bin_of_state[named + FIRST_LABEL_STATE] = np.arange(len(named))
     bin_of_state[MISSING_STATE] = len(named) + 1
-    return bin_of_state, [*map(shortened, vocabulary.take(named).to_pylist()), OTHER_NAME, MISSING_NAME]
+    labels = vocabulary.take(named)
+    may_quote = is_quotable(column.name, column.secret, labels)
+    names = [
+        shortened(label) if may_quote[place] else stand_in(place) for place, label in enumerate(labels.to_pylist())
+    ]
+    return bin_of_state, [*names, OTHER_NAME, MISSING_NAME]
 
 
 def shortened(label: str) -> str:

@@ -30,6 +30,7 @@ class Comparison:
     row_numbers : Where each side's sampled rows stand in their table, in rising order.
     replicates : For each sampled row of the release, which of its copies it belongs to, from 0.
     notes : Sentences on rows that were not read as records.
+    other_names : The columns of the other table, as it stores them. They are not all safe to show.
     counts : What was counted in the sampled rows while their cells were at hand, by name and side.
     learned : What each check took from those cells, by the check's name.
     """
@@ -44,6 +45,7 @@ class Comparison:
     replicates: Ints
     notes: tuple[str, ...]
     settings: Settings
+    other_names: tuple[str, ...] = ()
     counts: Mapping[tuple[str, int], Sums] = field(default_factory=dict)
     learned: Mapping[str, Any] = field(default_factory=dict)
 

@@ -10,13 +10,16 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
 
 from dre.columns.alike import StoredColumn, read_alike
 from dre.columns.arrow_types import is_text
 from dre.columns.cells import stored_cells
 from dre.columns.declarations import declarations
+from dre.columns.identifiers import EMAIL
 from dre.columns.matching import check_distinct, match_names
 from dre.columns.nested import Nesting
+from dre.columns.numbers import matches
 from dre.columns.pairing import pair_columns
 from dre.columns.raw import RawTable
 from dre.columns.reading import TableReader
@@ -25,6 +28,7 @@ from dre.features.comparison import Comparison
 from dre.features.descriptions import Descriptions
 from dre.features.fitting import Fitting
 from dre.features.weights import SurveyWeights
+from dre.io.headers import NO_HEADER, names_are_a_record
 from dre.io.sampling import Sampled
 from dre.limits import MAX_COPIES, MIN_ROWS
 from dre.models.arrays import Ints
@@ -48,6 +52,7 @@ class Encoder:
                 f"{sample.label} is a folder of several tables, not of the parts of one. Give the path of one table."
             )
         _check_rows(sample)
+        _check_real_names(sample)
         nesting = Nesting.of(sample, whole=match_names([*settings.exclude, *settings.types], sample.names).values())
         is_sound = len(set(sample.names)) == len(sample.names)  # `compare` words the error, as it has both tables.
         reader = TableReader(nesting.unpacked(sample) if is_sound else sample, settings)
@@ -68,9 +73,11 @@ class Encoder:
 
         columns, weights, features = [], [SurveyWeights(), SurveyWeights()], Fitting(samples, settings.seed)
         descriptions = Descriptions() if describe else None
+        real_columns = []
         with_parts = settings.model_copy(update={"include": self.nesting.with_parts(settings.include)})
         for pair in pair_columns(self.real, TableReader(samples[1], settings), with_parts):
             columns.append(column := pair.column)
+            real_columns += [(column, recipe) for recipe in pair.recipes[:1]]
             if column.role == "weight":  # A release without the weight column stands for the population as it is.
                 weights[: len(pair.recipes)] = map(SurveyWeights.fit, pair.recipes, samples, strict=False)
             if pair.real is None or pair.synthetic is None:
@@ -82,6 +89,8 @@ class Encoder:
             if column.kind in ("key", "text") and descriptions:
                 descriptions.add_unique(column.name, pair.real, pair.synthetic, pair.recipes, len(real) / self.n_rows)
         encoding, rows = features.finish(self.nesting)
+        if descriptions:
+            descriptions = descriptions.with_echoes(real_columns, [c.name for c in columns if c.role == "extra"])
 
         sampled_weights = np.concatenate([each.read(sample) for each, sample in zip(weights, samples, strict=True)])
         comparison = Comparison(
@@ -99,6 +108,7 @@ class Encoder:
                 if sample.has_footer
             ),
             settings,
+            tuple(other.rows.names),
         )
         return comparison, samples
 
@@ -106,6 +116,17 @@ class Encoder:
 def _check_rows(sample: RawTable) -> None:
     if len(sample) < MIN_ROWS:
         raise InputError(f"{sample.label} has too few rows to fit a model. At least {MIN_ROWS} are needed.")
+    if sample.has_names and names_are_a_record(sample.cells):
+        raise InputError(f"{sample.label} {NO_HEADER}")
+
+
+def _check_real_names(real: RawTable) -> None:
+    """The real names are all published. One that only the release has can be shown by its position instead."""
+    if (is_address := matches(pa.array(real.names), EMAIL)).any():
+        raise InputError(
+            f"{real.label} has an e-mail address as the name of column {is_address.argmax() + 1}, and names are "
+            "published. Rename the column, or add a row that names every column if there is no header."
+        )
 
 
 def _remember_text_columns(reader: TableReader) -> None:

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from dre.columns.raw import DecimalMark, RawTable
 from dre.errors import UnreadableError
 from dre.io.footers import starts_with_totals, without_footer
+from dre.io.headers import NO_HEADER
 from dre.models.arrays import Flags, Ints
 
 PREVIEW_ROWS = 60
@@ -123,9 +124,7 @@ def _n_filled(table: pa.Table) -> Ints:
 
 def _check_header(table: pa.Table) -> None:
     if _header_is_data(table):
-        raise UnreadableError(
-            "seems to have no header: its first row looks like data. Add a row that names every column."
-        )
+        raise UnreadableError(NO_HEADER)
     if _has_second_header(table):
         raise UnreadableError(
             "has text right under the header where its columns hold numbers, such as units. Remove that row."

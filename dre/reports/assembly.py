@@ -25,7 +25,7 @@ LIBRARIES = ("numpy", "scipy", "pandas", "pyarrow", "lightgbm")
 def assemble(evidence: Evidence, model: Aggregate, inputs: Mapping[str, InputRecord]) -> Report:
     judgements = {name: check.judge(evidence) for name, check in CHECKS.items()}
     return Report(
-        verdict=verdict(judgements, evidence.settings.require, evidence.comparison.columns),
+        verdict=verdict(judgements, evidence.settings.require, evidence.columns),
         **dict(evidence.scorecard),
         **{key: value for each in judgements.values() for key, value in each.section or ()},
         holdout=evidence.holdout.scorecard if evidence.holdout else None,

@@ -76,7 +76,7 @@ def column_results(evidence: Evidence, divergence: float) -> tuple[list[ColumnRe
     if total <= MIN_EXPLAINED * divergence:
         parts, method, total = {}, None, 1
     results = []
-    for column in evidence.comparison.columns:
+    for column in evidence.columns:
         name, used = column.name, column.role == "compared"
         own, relations = parts.get(name, Part(0, 0))
         results.append(

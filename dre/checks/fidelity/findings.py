@@ -61,7 +61,7 @@ def findings(evidence: Evidence) -> list[Finding]:
             )
         )
         found += list(_degenerate(name, profile)) or [
-            *_levels(name, profile, shares, settings),
+            *_levels(name, profile, shares, descriptions.quotable[name], settings),
             *_missing_rate(name, shares.get(MISSING_NAME, [0, 0]), sizes),
             *_unrounded(name, profile),
         ]
@@ -118,25 +118,27 @@ def _emptied(name: str, real: Content, synthetic: Content, n_rows: tuple[int, in
             return
 
 
-def _levels(name: str, profile: Profile, shares: dict[str, list[float]], settings: Settings) -> Iterator[Finding]:
+def _levels(
+    name: str, profile: Profile, shares: dict[str, list[float]], quotable: set[str], settings: Settings
+) -> Iterator[Finding]:
     real, synthetic = profile.real, profile.synthetic
     if real.own_levels and _beyond_chance(real.own_levels[0][1], real, synthetic):
-        share = _own_share(real, shares, 0)
+        share, listed = _own_share(real, shares, 0), _listed(real, quotable)
         yield Finding(
             column=name,
             fault="lost levels",
             severe=real.own_levels[0][1] >= settings.max_lost_share * real.rows,
             share=share,
-            description=f"The release has no row with {name} {_listed(real)}: {percent(share)} of real rows.",
+            description=f"The release has no row with {name} {listed}: {percent(share)} of real rows.",
         )
     if synthetic.own_levels and _beyond_chance(synthetic.own_levels[0][1], synthetic, real):
-        share = _own_share(synthetic, shares, 1)
+        share, listed = _own_share(synthetic, shares, 1), _listed(synthetic, quotable)
         yield Finding(
             column=name,
             fault="invented levels",
             severe=False,
             share=share,
-            description=f"No real row has {name} {_listed(synthetic)}: {percent(share)} of synthetic rows do.",
+            description=f"No real row has {name} {listed}: {percent(share)} of synthetic rows do.",
         )
 
 
@@ -163,6 +165,8 @@ def _own_share(side: SideProfile, shares: dict[str, list[float]], index: int) ->
     return min(1, round(sum(own), 4))
 
 
-def _listed(side: SideProfile) -> str:
-    labels = [f"“{shortened(label)}”" for label, _ in side.own_levels[:3]]
-    return " or ".join(labels) + (" or some other levels" if len(side.own_levels) > 3 else "")
+def _listed(side: SideProfile, quotable: set[str]) -> str:
+    labels = [f"“{shortened(label)}”" for label, _ in side.own_levels if label in quotable][:3]
+    if not labels:
+        return "at a level that is not quoted" if len(side.own_levels) == 1 else "at some levels that are not quoted"
+    return " or ".join(labels) + (" or some other levels" if len(side.own_levels) > len(labels) else "")

@@ -12,6 +12,7 @@ from dre.checks.purposes.formula import Factor, Formula
 from dre.checks.rules.states import States
 from dre.checks.syntax import Malformed
 from dre.columns.cells import Cells
+from dre.columns.quoting import Secret
 from dre.models.arrays import Flags, Floats, Ints
 
 MIN_KNOWN = 30  # A level needs so many real units for a coefficient of its own.
@@ -34,7 +35,9 @@ class Variable:
     levels: tuple[str, ...]
 
     @classmethod
-    def of(cls, factor: Factor, reads: tuple[Callable[[str], Cells], ...], real_units: Ints) -> Variable:
+    def of(
+        cls, factor: Factor, reads: tuple[Callable[[str], Cells], ...], real_units: Ints, secret: Secret | None
+    ) -> Variable:
         values = [evaluate(factor.expression, read) for read in reads]
         sides = [each.as_cells() for each in values]
         numbers: Floats | None = np.concatenate([each.numbers for each in values]).clip(-1e100, 1e100)
@@ -44,7 +47,7 @@ class Variable:
                 raise Malformed(f"has the term {factor.name}, which no real row has a number for")
             numbers, sides = None, [side.all_labels() for side in sides]
         sides = [Cells(np.full(len(side.labels), np.nan), side.labels, side.vocabulary) for side in sides]
-        states = States.fit(sides[0], real_units)
+        states = States.fit(sides[0], real_units).of_column(factor.name, secret)
         is_named = (states.unit_counts >= MIN_KNOWN) & (np.arange(len(states.counts)) != states.order[0])
         named = np.flatnonzero(is_named)[:MAX_LEVELS]
         position = np.full(len(states.counts) + 1, len(named), np.int8)

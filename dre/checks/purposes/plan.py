@@ -42,7 +42,10 @@ class Plan:
                     if texts := [name for name in factor.expression.columns if name in descriptions.lengths]:
                         raise Malformed(f"names {texts[0]!r}, which holds free text")
                     if factor not in variables and not absent_among(factor.expression.columns, comparison):
-                        variables[factor] = Variable.of(factor, reads, cells[0].units)
+                        secrets = (encoding.readers[name].column.secret for name in factor.expression.columns)
+                        variables[factor] = Variable.of(
+                            factor, reads, cells[0].units, next(filter(None, secrets), None)
+                        )
             except Malformed as fault:
                 raise fault.as_error("analysis", text or "") from None
             formulas.append(formula)

@@ -54,7 +54,8 @@ class RuleBook:
         size = int(np.clip(HELD_CELLS // len(readers), *LEARNING_ROWS))
         chosen = generator(settings.seed, "rules").permutation(len(real))[:size]
         names = sorted((name for name in readers if readers[name].column.kind != "text"), key=canonical_order)
-        rows = RealRows({name: readers[name].read(real, 0).taken(chosen) for name in names}, real.units[chosen])
+        cells = {name: readers[name].read(real, 0).taken(chosen) for name in names}
+        rows = RealRows(cells, real.units[chosen], {name: readers[name].column.secret for name in names})
         with np.errstate(all="ignore"):
             kinds = [learn(rows) for learn in LEARNERS]
         sets = [(rules, len(kinds) * int(kind.n_tried)) for kind in kinds for rules in kind.rules]

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from itertools import product
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from dre.checks.rules.states import States
 from dre.columns.cells import Cells
+from dre.columns.quoting import Secret
 from dre.features.formulas import LARGEST_INPUT
 from dre.models.arrays import Array, Flags, Floats, Ints
 from dre.rule_of_five import MIN_COUNT
@@ -68,6 +69,7 @@ class RealRows:
 
     cells: dict[str, Cells]
     units: Ints
+    secrets: dict[str, Secret | None] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.units)
@@ -84,7 +86,10 @@ class RealRows:
     @cached_property
     def states(self) -> dict[str, tuple[States, Ints]]:
         """The columns that have more than one state, with each row's."""
-        fitted = {name: States.fit(cells, self.units) for name, cells in self.cells.items()}
+        fitted = {
+            name: States.fit(cells, self.units).of_column(name, self.secrets.get(name))
+            for name, cells in self.cells.items()
+        }
         return {name: (each, each.codes(self.cells[name])) for name, each in fitted.items() if len(each.counts) > 1}
 
     @property

@@ -1,6 +1,7 @@
 """A column as a few states that rules can name: its labels, its few numbers or their signs, and missing."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -8,10 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dre.columns.cells import TIMES, Cells
+from dre.columns.quoting import Secret, is_quotable, stand_in
 from dre.features.bins import shortened
 from dre.features.calendar import calendar_part
 from dre.features.formulas import storage_error
-from dre.models.arrays import Floats, Ints, count_units
+from dre.models.arrays import Flags, Floats, Ints, count_units
 from dre.rule_of_five import MIN_COUNT
 
 ROWS_A_VALUE = 4  # Numbers that repeat so often on average may be codes, and so each is a state.
@@ -30,6 +32,8 @@ class States:
     counts: Ints
     unit_counts: Ints
     part: str | None = None  # With this, the states are of one part of a date, such as its weekday.
+    column: str = ""  # This and `secret` decide which states may be quoted.
+    secret: Secret | None = None
 
     @classmethod
     def fit(cls, cells: Cells, units: Ints, part: str | None = None) -> Self:
@@ -87,8 +91,16 @@ class States:
         place = int(np.argmax(self.order == code))
         if place < len(_GENERAL):
             return _GENERAL[place]
-        text = shortened(self.spelled[place - len(_GENERAL)].as_py())
+        position = place - len(_GENERAL)
+        text = shortened(self.spelled[position].as_py()) if self._is_quotable[position] else stand_in(code)
         return f"“{text}”" if place < len(_GENERAL) + len(self.labels) else text
+
+    def of_column(self, name: str, secret: Secret | None) -> Self:
+        return replace(self, column=name, secret=secret)
+
+    @cached_property
+    def _is_quotable(self) -> Flags:
+        return is_quotable(self.column, self.secret, self.spelled)
 
 
 def _part_of(cells: Cells, part: str | None) -> Cells:
