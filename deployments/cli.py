@@ -106,6 +106,9 @@ def evaluate(
     weights_out: Annotated[
         Path | None, typer.Option(help="A CSV file for the synthetic rows' ratios and weights.")
     ] = None,
+    exposed_out: Annotated[
+        Path | None, typer.Option(help="A CSV file for the rows that expose someone. It is as secret as REAL.")
+    ] = None,
     holdout: Holdout = None,
     metadata: Metadata = None,
     config_file: ConfigFile = None,
@@ -117,8 +120,11 @@ def evaluate(
     settings = load_config(config_file).settings_for(None, flags, metadata)
     if out and out.exists() and not out.is_dir():
         raise InputError(f"--out names a file, {out}. Give a folder.")
-    if weights_out and weights_out.exists():
-        raise InputError(f"--weights-out would overwrite {weights_out}. Remove it, or give another name.")
+    for flag, path in ("--weights-out", weights_out), ("--exposed-out", exposed_out):
+        if path and path.exists():
+            raise InputError(f"{flag} would overwrite {path}. Remove it, or give another name.")
+    if weights_out and exposed_out and weights_out.resolve() == exposed_out.resolve():
+        raise InputError("--weights-out and --exposed-out name the same file. Give each its own.")
     with terminal.progress() as progress:
         from dre import evaluation
 
@@ -128,6 +134,8 @@ def evaluate(
             report.save(out)
         if weights_out:
             report.save_weights(weights_out)
+        if exposed_out:
+            report.save_exposed_rows(exposed_out)
     except OSError as error:
         raise InputError(f"{error.filename} cannot be written: {error.strerror}. Choose another place.") from None
     _finish(report, str(out / "report.html") if out else None, as_json, check)

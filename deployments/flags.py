@@ -9,7 +9,7 @@ import typer
 
 from dre.settings import Settings
 
-_SINGULAR = {"types": "--type", "models": "--model", "rules": "--rule", "analyses": "--analysis"}
+_SINGULAR = {"types": "--type", "models": "--model", "rules": "--rule", "analyses": "--analysis", "keys": "--key"}
 
 
 def with_settings(command: Callable[..., None]) -> Callable[..., None]:

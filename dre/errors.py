@@ -27,3 +27,9 @@ class UnreadableError(Exception):
 
 class ConvergenceWarning(UserWarning):
     """A model did not converge and was left out of the aggregate."""
+
+
+def no_temporary_space(what: str, error: OSError) -> InputError:
+    return InputError(
+        f"The rows' {what} cannot be kept in the temporary folder: {error.strerror}. Free space, or set TMPDIR."
+    )

@@ -38,6 +38,8 @@ class Options(TypedDict, total=False):
     analyses: Names
     by: str | None
     target: str | None
+    keys: Names
+    sensitive: Names
     permutations: int
     test_rows: int
     copy_rows: int
@@ -45,6 +47,9 @@ class Options(TypedDict, total=False):
     min_score: float
     min_rows: int
     max_copy_share: float
+    max_verbatim_share: float | None
+    max_membership_rate: float
+    max_inference_gain: float
     max_breach_share: float
     max_effect_gap: float
     max_lost_share: float

@@ -10,6 +10,8 @@ from operator import attrgetter
 from typing import Any
 
 from dre import stages
+from dre.checks.disclosure.joining import Tallies, tallied
+from dre.checks.disclosure.ledger import Ledger
 from dre.executor import Answer, Executor, Later, itself
 from dre.io.partitions import Partition
 from dre.io.sampling import Outline
@@ -90,14 +92,22 @@ class Scoring:
     """The second pass over all the tables. The real table is read once, however many others it is compared with."""
 
     def __init__(
-        self, run: Executor, tables: Mapping[str, Ingestion], fitted: Mapping[str, tuple[Later, Later]]
+        self,
+        run: Executor,
+        tables: Mapping[str, Ingestion],
+        fitted: Mapping[str, tuple[Later, Later]],
+        searched: Mapping[str, Later],
     ) -> None:
-        self.run, self.tables, self.fitted = run, tables, fitted
+        self.run, self.tables, self.fitted, self.searched = run, tables, fitted, searched
+        self._ledgers = {role: Ledger() for role in fitted}
         self.rows = RowScores(tables["real"].outline.n_rows)
         self._of_sent_partitions = Scored({})
 
-    def finish(self) -> tuple[Later, RowScores]:
-        """The merged summaries, and the scores of the real and the synthetic rows."""
+    def finish(self) -> tuple[Later, RowScores, dict[str, Tallies]]:
+        """The merged summaries, the scores of the real and the synthetic rows, and each comparison's joined ledger."""
+        for role, searched in self.searched.items():
+            for topics in self.run.fetch(searched, attrgetter("entries")):
+                self._ledgers[role].add(topics)
         for _, model in self.fitted.values():
             self.run.fetch(model, bool)  # No partition should wait in memory while the models train.
         work = ((role, each) for role in ("real", *self.fitted) for each in self.tables[role].partitions())
@@ -105,7 +115,9 @@ class Scoring:
             scored = self.run.merged(stages.merge_summaries, self._summaries(work))
         for table in self.tables.values():
             table.check_second_pass()
-        return scored, self.rows
+        n_rows = {role: table.outline.n_rows for role, table in self.tables.items()}
+        tallies = {role: tallied(self._ledgers[role], n_rows[role] / n_rows["real"]) for role in self.searched}
+        return scored, self.rows, tallies
 
     def _summaries(self, work: Iterable[tuple[str, Partition]]) -> Iterator[Later]:
         yield from self._in_order(work)
@@ -127,7 +139,10 @@ class Scoring:
     def _start(self, role: str, partition: Partition) -> Later:
         source = self.tables[role].on_workers if partition.spans else None
         side, fitted = (0, self.fitted) if role == "real" else (1, {role: self.fitted[role]})
-        return self.run(stages.score_partition, source, partition, side, fitted, f"{role} {partition}")
+        # The sampled rows have been searched already, and a table that fits its sample has no others.
+        has_others = source is not None or partition.cells is not None
+        searched = {name: each for name, each in self.searched.items() if name in fitted and has_others}
+        return self.run(stages.score_partition, source, partition, side, fitted, searched, f"{role} {partition}")
 
     def _collect(self, role: str, partition: Partition, later: Later, answer: Answer) -> Iterator[Later]:
         """Write a partition's scores, and pass on its summary to be merged on the workers.
@@ -143,6 +158,8 @@ class Scoring:
             return
         if scored.log_ratios is not None:
             self.rows.append(scored.log_ratios)
+        for compared, topics in scored.entries:
+            self._ledgers[compared].add(topics)
         if partition.cells is not None:
             self._of_sent_partitions = Scored.merged([self._of_sent_partitions, scored])
         else:

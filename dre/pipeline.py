@@ -44,28 +44,33 @@ def run_pipeline(
     # Ingest each table, and encode it with the real one. Bad input ends the run here, before any model trains.
     others = {role: Ingestion(run, sources[role], settings) for role in ("synthetic", "holdout") if role in sources}
     real_table, encoder = real or prepare_real(run, sources["real"], settings, is_reused=len(others) > 1)
-    pairs = {role: run(stages.encode, encoder, others[role].sample(run), role, settings, judge) for role in others}
-    del encoder  # This frees the real table's cells.
+    samples = {role: table.sample(run) for role, table in others.items()}
+    pairs = {role: run(stages.encode, encoder, samples[role], role, settings, judge) for role in others}
     n_cells = max(run.fetch(each, attrgetter("n_cells")) for each in pairs.values())
     n_replicates = run.fetch(pairs["synthetic"], attrgetter("n_replicates"))
 
     # Train and aggregate. What needs the samples but no model runs meanwhile.
     with run.side_by_side(TRAINING_THREADS if n_cells <= SIDE_BY_SIDE_CELLS else 1):
+        judged, outsiders = pairs if judge else {}, {"synthetic": samples.get("holdout")}
+        searched = {
+            role: run(stages.seek_copies, pairs[role], encoder, samples[role], outsiders.get(role)) for role in judged
+        }
+        del encoder, samples, outsiders  # This frees the tables' cells, once they have been searched.
         fitted = {role: (each, fit(run, each, settings)) for role, each in pairs.items()}
-        judged = pairs if judge else {}
-        tests = {role: (run(stages.run_test, each), run(stages.seek_copies, each)) for role, each in judged.items()}
+        tests = {role: run(stages.run_test, each) for role, each in judged.items()}
         indices = range(n_replicates) if judge and n_replicates > 1 else ()
         replicates = (run(stages.take_replicate, pairs["synthetic"], index) for index in indices)
         replicate_scores = [run(stages.score_replicate, each, fit(run, each, settings)) for each in replicates]
 
     # Score every row, a partition at a time.
     tables = {"real": real_table, **others}
-    scored, rows = Scoring(run, tables, fitted).finish()
+    scored, rows, tallies = Scoring(run, tables, fitted, searched).finish()
     if not judge:
         return Outcome(*fitted["synthetic"], rows, None)
 
     # Run the checks, and report.
-    report: Report = run.fetch(run(stages.report, fitted, scored, tests, replicate_scores, input_records(tables)))
+    evidence = fitted, scored, tests, searched, tallies, replicate_scores
+    report: Report = run.fetch(run(stages.report, *evidence, input_records(tables)))
     return Outcome(*fitted["synthetic"], rows, report.with_provenance(timings=run.timings()).with_rows(rows))
 
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dre.checks.disclosure.copying import nearest_among
+from dre.checks.disclosure.ledger import Entries
+from dre.checks.disclosure.plan import Searched
 from dre.checks.evidence import ECHOES, RATIOS, claim_name
 from dre.checks.fidelity.ratios import ratio_sums
 from dre.checks.registry import CHECKS
@@ -18,6 +19,7 @@ from dre.models.portfolio import Aggregate
 from dre.models.rows import Rows
 from dre.models.sums import Sums
 
+Counts = dict[tuple[str, int], Sums]
 Fitted = Mapping[str, tuple[Comparison, Aggregate]]  # These are by the role of the table beside the real one.
 
 
@@ -29,10 +31,12 @@ class Scored:
     ----------
     summaries : Those of the rows outside the sample, by the role of the table beside the real one.
     log_ratios : One for each row of a single partition, from the comparison with the release. Merging drops them.
+    entries : What the rows outside the sample add to each comparison's ledger, by topic. Merging drops these too.
     """
 
     summaries: Mapping[str, Summary]
     log_ratios: Floats | None = None
+    entries: Sequence[tuple[str, Mapping[str, Entries]]] = ()
 
     @classmethod
     def merged(cls, parts: Sequence[Scored]) -> Scored:
@@ -40,7 +44,7 @@ class Scored:
         return cls({role: Summary.merged([p.summaries[role] for p in parts if role in p.summaries]) for role in roles})
 
 
-def count_rows(comparison: Comparison, side: int, cells: RawTable, rows: Rows) -> dict[tuple[str, int], Sums]:
+def count_rows(comparison: Comparison, side: int, cells: RawTable, rows: Rows) -> Counts:
     """All that a report needs counted in some rows of one side. Every row passes through here once."""
     if comparison.descriptions is None:
         return {}
@@ -52,10 +56,12 @@ def count_rows(comparison: Comparison, side: int, cells: RawTable, rows: Rows) -
     return {(name, side): sums for name, sums in counts.items()}
 
 
-def score_partition(partition: Partition, batches: Iterable[RawTable], side: int, fitted: Fitted) -> Scored:
+def score_partition(
+    partition: Partition, batches: Iterable[RawTable], side: int, fitted: Fitted, searched: Mapping[str, Searched]
+) -> Scored:
     """The sampled rows have their held-out ratios already, so `batches` may be empty if the partition has no others."""
     log_ratios = {role: np.empty(partition.n_rows, np.float32) for role in fitted}
-    summaries = {role: Summary({}) for role in fitted}
+    summaries, entries = {role: Summary({}) for role in fitted}, []
     for role, (comparison, model) in fitted.items():
         in_partition, in_sample = comparison.sampled_among(side, partition.first_row, partition.n_rows)
         log_ratios[role][in_partition] = model.held_out_log_ratios[in_sample]
@@ -64,18 +70,18 @@ def score_partition(partition: Partition, batches: Iterable[RawTable], side: int
             sampled, _ = comparison.sampled_among(side, int(batch.row_numbers[0]), len(batch))
             if len(sampled) < len(batch):
                 cells = taken(batch, np.delete(np.arange(len(batch)), sampled))
-                found, summary = _score_unsampled(comparison, model, side, cells)
+                cells = comparison.encoding.nesting.unpacked(cells)
+                found, counts = _score_unsampled(comparison, model, side, cells)
+                matches, topics = searched[role].search.scan(side, cells) if role in searched else ({}, {})
                 log_ratios[role][cells.row_numbers - partition.first_row] = found
-                summaries[role] = Summary.merged([summaries[role], summary])
-    return Scored(summaries, log_ratios.get("synthetic"))
+                summaries[role] = Summary.merged([summaries[role], Summary(counts, matches)])
+                entries.append((role, topics))
+    return Scored(summaries, log_ratios.get("synthetic"), entries)
 
 
-def _score_unsampled(comparison: Comparison, model: Aggregate, side: int, cells: RawTable) -> tuple[Floats, Summary]:
-    cells = comparison.encoding.nesting.unpacked(cells)
+def _score_unsampled(comparison: Comparison, model: Aggregate, side: int, cells: RawTable) -> tuple[Floats, Counts]:
     weights, rows = comparison.survey_weights[side].read(cells), comparison.encoding.replay(cells, side)
     log_ratios, folds = np.empty(len(rows)), comparison.fold_finder.folds_of(rows)
     for fold in range(comparison.sample.n_folds):
         log_ratios[folds == fold] = model.log_ratio(rows[folds == fold], fold)
-    counts = count_rows(comparison, side, cells, rows) | {(RATIOS, side): ratio_sums(log_ratios, weights)}
-    seeks_copies = side == 0 and comparison.descriptions is not None
-    return log_ratios, Summary(counts, nearest_among(comparison, rows) if seeks_copies else None)
+    return log_ratios, count_rows(comparison, side, cells, rows) | {(RATIOS, side): ratio_sums(log_ratios, weights)}

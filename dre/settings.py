@@ -14,6 +14,7 @@ CheckName = Literal["fidelity", "rules", "structure", "purposes", "disclosure"] 
 Kind = Literal["numeric", "categorical", "boolean", "date", "key", "text"]
 
 RESOURCE_SETTINGS = ("device", "memory_mb")  # These change results by rounding error only.
+COPY_SHARE = 0.01
 DEFAULT_MODELS: tuple[FamilyName, ...] = ("kernels", "trees", "tables")
 
 
@@ -101,6 +102,9 @@ class Settings(BaseModel):
     by: str | None = Field(None, description="Column whose subgroups each get a score.")
     target: str | None = Field(None, description="Column to regress on and predict from the others.")
 
+    keys: Names = Field((), description="A column that an intruder knows. With sensitive alone, all the others.")
+    sensitive: Names = Field((), description="A column that an intruder wants to learn from the keys.")
+
     permutations: int = Field(999, ge=19, le=99_999, description="Permutations of the two-sample test.")
     test_rows: int = Field(10_000, ge=20, description="Most rows a side in the test's kernel part.")
     copy_rows: int = Field(10_000, ge=100, description="Most rows a side whose real neighbours are sought.")
@@ -110,7 +114,19 @@ class Settings(BaseModel):
     )
     min_score: float = Field(0.99, gt=0, lt=1, description="The score that a release must reach.")
     min_rows: int = Field(2_000, ge=0, description="Rows that each table needs before a release can pass.")
-    max_copy_share: float = Field(0.01, ge=0, le=1, description="Copying is flagged when surely above this.")
+    max_copy_share: float = Field(COPY_SHARE, ge=0, le=1, description="Copying is flagged when surely above this.")
+    max_verbatim_share: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="Share of rows that may copy real rows or identifiers verbatim: none, or a raised max_copy_share.",
+    )
+    max_membership_rate: float = Field(
+        0.05, ge=0, le=1, description="Share of real people that an attack may recognise, at 1% false positives."
+    )
+    max_inference_gain: float = Field(
+        0.05, ge=0, le=1, description="How much more often a sensitive value may be inferred for real people."
+    )
     max_breach_share: float = Field(
         0.001, ge=0, le=1, description="A learned rule fails the release when surely broken in more of its rows."
     )
@@ -120,6 +136,13 @@ class Settings(BaseModel):
     max_lost_share: float = Field(
         0.01, gt=0, le=1, description="A lost level with this share of real rows is a severe finding."
     )
+
+    @property
+    def allowed_verbatim_share(self) -> float:
+        """Whoever allows more copies than the default does has allowed verbatim ones too, unless they say otherwise."""
+        if self.max_verbatim_share is not None:
+            return self.max_verbatim_share
+        return self.max_copy_share if self.max_copy_share > COPY_SHARE else 0.0
 
     @field_validator("models", mode="before")
     @classmethod

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from dre import scoring
-from dre.checks.disclosure.copying import nearest_among
+from dre.checks.disclosure.joining import Tallies
+from dre.checks.disclosure.plan import Searched, search_samples
 from dre.checks.evidence import Evidence
 from dre.checks.fidelity.divergences import Utility, score
 from dre.checks.fidelity.ratios import Ratios
@@ -26,7 +27,6 @@ from dre.io.partitions import Partition
 from dre.io.sampling import Sampled
 from dre.io.sources import Source
 from dre.models import portfolio
-from dre.models.arrays import Floats
 from dre.models.family import Candidates
 from dre.models.folds import split_into_folds
 from dre.models.portfolio import Aggregate, AnyFamily
@@ -139,20 +139,23 @@ def run_test(comparison: Comparison) -> TwoSampleTest:
 
 
 @stage("seek copies", "copying")
-def seek_copies(comparison: Comparison) -> Floats:
-    """Search the sampled real rows. The other real rows are searched with their partitions."""
-    return nearest_among(comparison)
+def seek_copies(comparison: Comparison, encoder: Encoder, other: Sampled, holdout: Sampled | None) -> Searched:
+    """Search the sampled rows for real people. The other rows are searched with their partitions."""
+    cells, _ = encoder.samples(other, comparison.settings)
+    return search_samples(comparison, cells, holdout.rows if holdout else None, comparison.learned["disclosure"])
 
 
 @stage("score {name}", "score partitions")
-def score_partition(source: Source | None, partition: Partition, side: int, fitted: Fitted, name: str) -> Scored | None:
+def score_partition(
+    source: Source | None, partition: Partition, side: int, fitted: Fitted, searched: Mapping[str, Searched], name: str
+) -> Scored | None:
     """Read the partition if a source is given. A worker that cannot reach the files gives None."""
     if source is None:
-        return scoring.score_partition(partition, filter(None, [partition.cells]), side, fitted)
+        return scoring.score_partition(partition, filter(None, [partition.cells]), side, fitted, searched)
     if not source.is_reachable():
         return None
     settings = next(comparison.settings for comparison, _ in fitted.values())
-    return scoring.score_partition(partition, source.batches_of(partition, settings), side, fitted)
+    return scoring.score_partition(partition, source.batches_of(partition, settings), side, fitted, searched)
 
 
 @stage("merge summaries", "score partitions")
@@ -169,16 +172,19 @@ def score_replicate(comparison: Comparison, model: Aggregate) -> Utility:
 def report(
     fitted: Fitted,
     scored: Scored,
-    tests: Mapping[str, tuple[TwoSampleTest, Floats]],
+    tests: Mapping[str, TwoSampleTest],
+    searched: Mapping[str, Searched],
+    tallies: Mapping[str, Tallies],
     replicate_scores: Sequence[Utility],
     inputs: Mapping[str, InputRecord],
 ) -> Report:
     """Measure the release, and the holdout if there is one, and run every check."""
 
     def evidence(role: str, holdout: Evidence | None = None) -> Evidence:
-        (comparison, model), (test, nearest) = fitted[role], tests[role]
-        summary = Summary.merged([Summary(comparison.counts, nearest), scored.summaries[role]])
-        return Evidence(comparison, model.held_out_log_ratios, summary, test, replicate_scores, holdout)
+        comparison, model = fitted[role]
+        summary = Summary.merged([Summary(comparison.counts, searched[role].found), scored.summaries[role]])
+        measured = summary, tests[role], searched[role], tallies[role]
+        return Evidence(comparison, model.held_out_log_ratios, *measured, replicate_scores, holdout)
 
     holdout = evidence("holdout") if "holdout" in fitted else None
     return assemble(evidence("synthetic", holdout), fitted["synthetic"][1], inputs)

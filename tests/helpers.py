@@ -54,6 +54,15 @@ def quick_report(real, synthetic, **options):
     return dre.evaluate(real, synthetic, **defaults | options)
 
 
+def disclosure_report(real, synthetic, **options):
+    """With the cheapest models, which the disclosure check does not use."""
+    return quick_report(real, synthetic, **{"models": "tables"} | options)
+
+
+def disclosure_of(report):
+    return next(each for each in report.verdict.checks if each.name == "disclosure")
+
+
 def column(report, name):
     return next(each for each in report.columns if each.name == name)
 

@@ -1,29 +1,39 @@
 """Each fast path against a slow and obvious twin."""
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.spatial.distance import cdist
 from scipy.stats import ks_2samp
 from sklearn.metrics import roc_auc_score
 
-from dre.checks.disclosure import neighbours
+from dre.checks.disclosure import search
+from dre.checks.disclosure.records import RecordReader
 from dre.checks.fidelity.divergences import divergences, score
 from dre.checks.fidelity.propensity import propensity
 from dre.checks.fidelity.ratios import Ratios, ratio_sums
+from dre.columns.cells import Cells
+from dre.features.scales import Scale
 from dre.models.folds import FoldFinder
 from dre.models.rows import Rows
 from dre.models.samples import Pooled
 from tests.helpers import encode
 
 
-def mixed_rows(rng, n_rows, n_numbers, n_levels, decimals):
-    numbers = rng.normal(size=(n_rows, n_numbers)).round(decimals).astype(np.float32)
+def mixed_records(rng, n_rows, n_numbers, n_levels, decimals):
+    """The records, and their cells as one array in which a gap is infinite."""
+    numbers = rng.normal(size=(n_rows, n_numbers)).round(decimals)
     numbers[rng.random(numbers.shape) < 0.05] = np.nan
-    return Rows(
-        numbers, numbers, rng.integers(n_levels, size=(n_rows, 2)), (n_levels,) * 2, (n_levels,) * 2, numbers[:, :0]
-    )
+    labels, vocabulary = rng.integers(n_levels, size=(n_rows, 2)), pa.array(map(str, range(n_levels)))
+    columns = [
+        *map(Cells.of_numbers, numbers.T),
+        *(Cells(np.full(n_rows, np.nan), each, vocabulary) for each in labels.T),
+    ]
+    cells = {str(place): each for place, each in enumerate(columns)}
+    scale = Scale.fit([Cells.of_numbers(np.array([-1.0, 1.0, -1.0, 1.0]) * 1.000001)])
+    reader = RecordReader(tuple(cells), dict.fromkeys(list(cells)[:n_numbers], scale), frozenset())
+    return reader.read(cells.get, np.arange(n_rows)), np.hstack([np.nan_to_num(numbers, nan=np.inf), labels])
 
 
 @settings(max_examples=60)
@@ -36,23 +46,32 @@ def mixed_rows(rng, n_rows, n_numbers, n_levels, decimals):
     block=st.sampled_from([7, 64, 2_048]),
     n_batches=st.integers(1, 3),
 )
-def test_the_neighbour_search_finds_what_brute_force_does(
+def test_the_search_for_matches_finds_what_brute_force_does(
     seed, n_real, n_numbers, n_levels, decimals, block, n_batches
 ):
     rng = np.random.default_rng(seed)
-    real, others = (mixed_rows(rng, size, n_numbers, n_levels, decimals) for size in (n_real, 25))
-    own = rng.integers(n_real, size=25)
+    table, cells = mixed_records(rng, n_real + 25, n_numbers, n_levels, decimals)
     # The queries are real rows, copies of real rows, and fresh rows.
-    queries, own = real[own].followed_by(real[own]).followed_by(others), np.append(own, np.full(50, -1))
-    distances = cdist(queries.points("standard"), real.points("standard"))
-    distances[np.arange(25), own[:25]] = np.inf
-    expected = np.sort(np.hstack([distances, np.full((75, 2), np.inf)]), axis=1)[:, :2]
+    chosen = np.concatenate([own := rng.integers(n_real, size=25), own, n_real + np.arange(25)])
+    queries = search.Queries(table[chosen], rng.random((75, n_numbers + 2), np.float32), np.arange(75) < 25)
+    sought, real = cells[chosen][:, None], cells[None, :n_real]
+    numbers = [np.nan_to_num(each[..., :n_numbers], posinf=0) for each in (sought, real)]
+    squares = ((numbers[0] - numbers[1]) ** 2).sum(axis=2) + (np.isinf(sought) != np.isinf(real)).sum(axis=2)
+    expected = {
+        "distance": -np.sqrt(squares + 2 * (sought != real)[..., n_numbers:].sum(axis=2)),
+        "rare cells": ((sought == real) * queries.rarities[:, None]).sum(axis=2),
+    }
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(neighbours, "SEARCH_BLOCK", block)
-        patch.setattr(neighbours, "QUERY_BYTES", 2_000)
-        batches = [rows for rows in np.array_split(np.arange(n_real), n_batches) if len(rows)]
-        found = [neighbours.two_nearest(queries, own - rows[0], real[rows]) for rows in batches]
-    np.testing.assert_allclose(neighbours.nearest_of_all(found), expected, atol=1e-4)
+        patch.setattr(search, "TABLE_BLOCK", block)
+        patch.setattr(search, "QUERY_BLOCK", 16)
+        found = [queries.search(table[rows], 2) for rows in np.array_split(np.arange(n_real), n_batches) if len(rows)]
+    for measure, scores in expected.items():
+        scores[np.arange(25), own] = -np.inf
+        best = -np.sort(-np.hstack([scores, np.full((75, 2), -np.inf)]), axis=1)[:, :2]
+        matches = search.Matches.merged([each[measure] for each in found])
+        np.testing.assert_allclose(matches.scores, best, atol=1e-4)
+        has_match = np.isfinite(best[:, 0])
+        np.testing.assert_allclose(scores[np.arange(75), matches.rows[:, 0]][has_match], best[has_match, 0], atol=1e-4)
 
 
 @pytest.mark.parametrize("is_sparse", [False, True])
@@ -72,7 +91,10 @@ def test_the_measures_of_merged_sums_are_those_of_the_rows(seed, shift, is_weigh
     rng, sizes = np.random.default_rng(seed), (3_000, 2_000)
     real, synthetic = (shift * rng.normal(mean, 1, n) - shift**2 / 2 for mean, n in zip((shift, 0), sizes, strict=True))
     weights = [rng.exponential(size=size) if is_weighted else np.ones(size) for size in sizes]
-    sample = Pooled(mixed_rows(rng, 600, 1, 1, 3), 300, np.append(weights[0][:300], weights[1][:300]), np.arange(600))
+    numbers = rng.normal(size=(600, 1))
+    sample = Pooled(
+        Rows.of_numbers(numbers, numbers), 300, np.append(weights[0][:300], weights[1][:300]), np.arange(600)
+    )
     unsampled = [
         [ratio_sums(logs[part], own[part]) for part in (slice(300, 1_000), slice(1_000, None))]
         for logs, own in zip((real, synthetic), weights, strict=True)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from dre.checks.disclosure.exposure import Exposed
 from dre.checks.evidence import Evidence
 from dre.columns.raw import RawTable
 from dre.features.comparison import Comparison
@@ -22,13 +23,13 @@ class Judgement:
     ----------
     reasons : Whole sentences, which obey the rule of five.
     section : The check's figures, if it has a section.
-    is_caveat : Whether the verdict must repeat these reasons although the check was not run.
+    exposed : Synthetic rows that expose someone. They go to the store's private folder, and never into the report.
     """
 
     status: CheckStatus
     reasons: Sequence[str]
     section: Record | None = None
-    is_caveat: bool = False
+    exposed: Sequence[Exposed] = ()
 
 
 def _count_nothing(comparison: Comparison, side: int, cells: RawTable, rows: Rows) -> dict[str, Sums]:

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from dre.checks.disclosure.copying import copying
+from dre.checks.disclosure.copying import Copied, copied
+from dre.checks.disclosure.joining import Tallies
+from dre.checks.disclosure.plan import Searched
 from dre.checks.fidelity.divergences import Utility, divergences, score
 from dre.checks.fidelity.propensity import propensity
 from dre.checks.fidelity.ratios import Ratios
@@ -38,6 +40,7 @@ class Evidence:
     ----------
     log_ratios : The held-out log(p_real / p_synthetic) of each sampled row.
     summary : What was counted over all rows of both tables.
+    searched, tallies : The disclosure check's search of the samples, and its join of all rows.
     replicate_scores : Each copy's own score, for a release that comes in several copies.
     holdout : The holdout against the real table, if there is one.
     """
@@ -46,6 +49,8 @@ class Evidence:
     log_ratios: Floats
     summary: Summary
     test: TwoSampleTest
+    searched: Searched
+    tallies: Tallies
     replicate_scores: Sequence[Utility] = ()
     holdout: Evidence | None = None
 
@@ -90,6 +95,11 @@ class Evidence:
         return repair(self.sample, self.log_ratios, self.ratios)
 
     @cached_property
+    def copied(self) -> Copied:
+        shown_names = {own.name: shown.name for own, shown in zip(self.comparison.columns, self.columns, strict=True)}
+        return copied(self.searched, self.summary.matches, self.tallies, self.settings, shown_names)
+
+    @cached_property
     def scorecard(self) -> Scorecard:
         utility, rng = score(self.ratios), generator(self.settings.seed, "neighbours")
         return Scorecard(
@@ -98,5 +108,5 @@ class Evidence:
             divergences=divergences(self.ratios),
             propensity=propensity(self.sample, self.ratios, self.test.pmse_ratio, rng),
             test=self.test,
-            copying=copying(self.comparison, self.descriptions.keys, self.summary),
+            copying=self.copied.copying,
         )

@@ -13,11 +13,12 @@ from dre.settings import CheckName
 CHECKS: dict[str, Check] = {name: import_module(f"dre.checks.{name}.check").CHECK for name in get_args(CheckName)}
 
 if TYPE_CHECKING:  # A type checker cannot follow the registry, so it is shown the sections that the source refers to.
+    from dre.checks.disclosure.check import DisclosureSection
     from dre.checks.fidelity.check import Diagnosis
     from dre.checks.purposes.check import Purposes
     from dre.checks.rules.check import BrokenRules
 
-    class Sections(Purposes, BrokenRules, Diagnosis): ...
+    class Sections(DisclosureSection, Purposes, BrokenRules, Diagnosis): ...
 
 else:
     # Pydantic lists the fields of the last base first.

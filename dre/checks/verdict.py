@@ -40,7 +40,7 @@ def verdict(judgements: Mapping[str, Judgement], require: Sequence[str], columns
     for name, each in required.items():
         if statuses[name] == status != each.status:
             reasons.append(f"The {name} check is required, but was not run.")
-        if statuses[name] == status or (each.is_caveat and status == "pass"):
+        if statuses[name] == status:
             reasons += each.reasons
     # Whoever signs must know of every doubt that the verdict leaves out.
     reasons += [

@@ -14,7 +14,7 @@ from dre.columns.steps import Recipe
 from dre.errors import InputError
 from dre.features.bins import MAX_NAMED, Binned, bin_column
 from dre.features.block import PooledColumn
-from dre.features.counters import SampledKeys, ValueCounter
+from dre.features.counters import ValueCounter
 from dre.features.echoes import Echoes, Suspect
 from dre.features.profiles import Content, Profile, profile
 from dre.features.text import lengths_of
@@ -32,7 +32,6 @@ class Descriptions:
     lengths : The histogram's bins of each column of free text, by the number of characters.
     claims : The values that a profile calls lost, invented or constant. All rows must bear that out.
     contents : How much each key or text column holds, in the real and in the synthetic table.
-    keys : The values of each key or text column.
     quotable : Of the levels that only one side has, those that may be quoted. `confirmed` has the last word on them.
     echoes : The search of the real table for the texts that only the release has, if it has any.
     """
@@ -42,7 +41,6 @@ class Descriptions:
     profiles: dict[str, Profile] = field(default_factory=dict)
     claims: dict[str, ValueCounter] = field(default_factory=dict)
     contents: dict[str, tuple[Content, Content]] = field(default_factory=dict)
-    keys: dict[str, SampledKeys] = field(default_factory=dict)
     quotable: dict[str, set[str]] = field(default_factory=dict)
     echoes: Echoes | None = None
 
@@ -61,13 +59,9 @@ class Descriptions:
         if (claimed := self.profiles[name].claimed_values()) is not None:
             self.claims[name] = ValueCounter(claimed, recipes, pooled.scale)
 
-    def add_unique(
-        self, name: str, real: Cells, synthetic: Cells, recipes: tuple[Recipe, ...], sampled_share: float
-    ) -> None:
+    def add_unique(self, name: str, real: Cells, synthetic: Cells) -> None:
         if not is_unnamed(name):
             self.contents[name] = Content.of(real), Content.of(synthetic)
-        if keys := SampledKeys.of(name, real, synthetic, recipes, sampled_share):
-            self.keys[name] = keys
 
     def with_echoes(self, real: Sequence[tuple[Column, Recipe]], extra_names: Sequence[str]) -> Descriptions:
         """Once all columns are added, plan the search of the `real` ones for the release's own labels and names."""

@@ -60,6 +60,11 @@ class Encoder:
             _remember_text_columns(reader)
         return cls(reader, nesting, real.outline.n_rows)
 
+    def samples(self, other: Sampled, settings: Settings) -> tuple[tuple[RawTable, RawTable], Ints]:
+        """The unpacked cells of both samples, and which copy of the release each of its rows belongs to."""
+        table, replicates = _split_off_replicates(other.rows, settings)
+        return (self.real.table, self.nesting.unpacked(table)), replicates
+
     def compare(
         self, other: Sampled, settings: Settings, describe: bool = True
     ) -> tuple[Comparison, tuple[RawTable, RawTable]]:
@@ -68,8 +73,7 @@ class Encoder:
         check_distinct(real, other.rows.names)
         check_distinct(other.rows, real.names)
         _check_rows(other.rows)
-        table, replicates = _split_off_replicates(other.rows, settings)
-        samples = real, self.nesting.unpacked(table)
+        samples, replicates = self.samples(other, settings)
 
         columns, weights, features = [], [SurveyWeights(), SurveyWeights()], Fitting(samples, settings.seed)
         descriptions = Descriptions() if describe else None
@@ -87,7 +91,7 @@ class Encoder:
                 if descriptions:
                     descriptions.add_compared(pooled, pair.recipes, real.units)
             if column.kind in ("key", "text") and descriptions:
-                descriptions.add_unique(column.name, pair.real, pair.synthetic, pair.recipes, len(real) / self.n_rows)
+                descriptions.add_unique(column.name, pair.real, pair.synthetic)
         encoding, rows = features.finish(self.nesting)
         if descriptions:
             descriptions = descriptions.with_echoes(real_columns, [c.name for c in columns if c.role == "extra"])
@@ -100,7 +104,7 @@ class Encoder:
             tuple(columns),
             descriptions,
             (self.n_rows, other.outline.n_rows),
-            (real.row_numbers, table.row_numbers),
+            (real.row_numbers, samples[1].row_numbers),
             replicates,
             tuple(
                 f"Rows of totals or notes in the {role} table were not read as records."

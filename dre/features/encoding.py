@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -37,17 +38,24 @@ class Encoding:
 
     def replay(self, table: RawTable, side: int) -> Rows:
         """Encode further rows of the real (0) or the other (1) table, which `nesting` has unpacked."""
-        return self._encode(lambda name: self.readers[name].read(table, side))
+        return self._encode(partial(self.read, table=table, side=side))
+
+    def read(self, name: str, table: RawTable, side: int) -> Cells:
+        return self.readers[name].read(table, side)
 
     def transform(self, table: RawTable, settings: Settings) -> Rows:
         """Encode rows of a third table, in any spelling."""
+        return self._encode(self.reader_of(table, settings))
+
+    def reader_of(self, table: RawTable, settings: Settings) -> Callable[[str], Cells]:
+        """A function that reads a compared column of a third table, given the real column's name."""
         check_distinct(table, self.real_names)
         table = self.nesting.unpacked(table)
         counterparts = match_columns(self.real_names, self.nesting.has_names, table)
         if absent := [name for name in self.readers if name not in counterparts]:
             raise InputError(f"{table.label} lacks columns that the model uses: {', '.join(absent)}.")
         reader = TableReader(table, settings)
-        return self._encode(lambda name: self.readers[name].read_third(StoredColumn(reader, counterparts[name])))
+        return lambda name: self.readers[name].read_third(StoredColumn(reader, counterparts[name]))
 
     def _encode(self, read: Callable[[str], Cells]) -> Rows:
         """Each column is read once, and dropped after the last block that needs it."""

@@ -1,10 +1,12 @@
 """Sums by key, which is the form of all that is counted over every row of a table."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from dre.models.arrays import Floats, Ints
@@ -28,8 +30,21 @@ class Sums:
     def merged(cls, parts: Sequence[Sums]) -> Sums:
         return cls.of(np.concatenate([part.keys for part in parts]), *np.hstack([part.totals for part in parts]))
 
+    def look_up(self, keys: NDArray[Any]) -> Floats:
+        """The first quantity for each of some keys, in their shape. It is 0 for a key that does not occur."""
+        return np.append(self.totals[0], 0)[pd.Index(self.keys).get_indexer(keys.ravel())].reshape(keys.shape)
+
     def counts(self, size: int) -> Ints:
         """The first quantity for each key from 0 to `size` - 1."""
         counts = np.zeros(size, np.int64)
         counts[self.keys] = self.totals[0]
         return counts
+
+
+def gathered[Key, Value](parts: Iterable[Mapping[Key, Value]]) -> dict[Key, list[Value]]:
+    """The values that some mappings have under each key, ready to be merged."""
+    by_key = defaultdict(list)
+    for part in parts:
+        for key, value in part.items():
+            by_key[key].append(value)
+    return by_key

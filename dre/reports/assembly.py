@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from importlib.metadata import version
 
+from dre.checks.disclosure import guessing, membership
+from dre.checks.disclosure.exposure import exposed_rows
 from dre.checks.evidence import Evidence
 from dre.checks.fidelity.attribution import EXPLAINED_ROWS
 from dre.checks.fidelity.propensity import NEIGHBOUR_ROWS
@@ -24,7 +26,7 @@ LIBRARIES = ("numpy", "scipy", "pandas", "pyarrow", "lightgbm")
 
 def assemble(evidence: Evidence, model: Aggregate, inputs: Mapping[str, InputRecord]) -> Report:
     judgements = {name: check.judge(evidence) for name, check in CHECKS.items()}
-    return Report(
+    report = Report(
         verdict=verdict(judgements, evidence.settings.require, evidence.columns),
         **dict(evidence.scorecard),
         **{key: value for each in judgements.values() for key, value in each.section or ()},
@@ -40,6 +42,7 @@ def assemble(evidence: Evidence, model: Aggregate, inputs: Mapping[str, InputRec
         ],
         provenance=_provenance(evidence, model, inputs),
     )
+    return report.with_exposed_rows(exposed_rows([rows for each in judgements.values() for rows in each.exposed]))
 
 
 def _provenance(evidence: Evidence, model: Aggregate, inputs: Mapping[str, InputRecord]) -> Provenance:
@@ -69,10 +72,9 @@ def _sampling(largest: int, evidence: Evidence) -> list[str]:
     settings, learned_rows = evidence.settings, len(evidence.comparison.learned["rules"].learned_rows)
     limits = {
         "Every row is scored. The models, the column types and the diagnosis use": settings.training_rows,
-        "Identical rows are sought, among all real rows, for": settings.training_rows,
         "The test's kernels and moments use": settings.test_rows,
         "The test's trees use": TREE_ROWS,
-        "The copying check seeks neighbours, among all real rows, for": settings.copy_rows,
+        "The share of near copies is estimated, among all real rows, from": settings.copy_rows,
         "The trees' part of the blame is measured on": EXPLAINED_ROWS,
         "KL by nearest neighbours uses": NEIGHBOUR_ROWS,
     }
@@ -80,9 +82,18 @@ def _sampling(largest: int, evidence: Evidence) -> list[str]:
         limits["The cross-tables learn from"] = min(training_rows(evidence.sample), settings.training_rows)
     if settings.analyses or settings.target or settings.by:
         limits["The regressions and the subgroups use"] = settings.training_rows
+    if evidence.holdout:
+        limits["The membership attack is made, with all synthetic rows, on"] = membership.PEOPLE
+    if settings.sensitive:
+        limits["The model that infers sensitive values learns from"] = min(guessing.TABLE_ROWS, settings.training_rows)
     if settings.target:
         limits["The target is predicted from"] = min(PREDICTION_ROWS, settings.training_rows)
     notes = [f"{what} at most {limit:,} rows a side." for what, limit in limits.items() if largest > limit]
     if learned_rows < evidence.comparison.n_rows[0]:
         notes.append(f"Rules are learned from {learned_rows:,} real rows, and counted in all rows.")
+    if evidence.scorecard.copying.flagged and evidence.searched.n_listed < evidence.comparison.n_rows[1]:
+        notes.append(
+            f"The rows that expose someone include the near copies among {evidence.searched.n_listed:,} synthetic "
+            "rows. Raise copy_rows to search more."
+        )
     return notes

@@ -11,6 +11,7 @@ from dre.checks.registry import CHECKS
 from dre.reports import summary
 from dre.reports.schema import ReportData
 from dre.rule_of_five import percent
+from dre.words import listed
 
 CLOSING_PANELS = ("measures", "models", "history", "provenance")
 HEAT_MAP_COLUMNS = 12
@@ -25,7 +26,7 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"percent": percent, "segment": lambda name: quote(name, safe="")}
+    templates.filters |= {"percent": percent, "listed": listed, "segment": lambda name: quote(name, safe="")}
     templates.globals["summary"] = summary
     return templates
 

@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import IO, Any, Self
 
 import numpy as np
+import pandas as pd
 from fsspec.compression import compr
 from pydantic import PrivateAttr
 
@@ -16,6 +18,8 @@ from dre.names import COMPRESSIONS
 from dre.reports.html import notebook_frame, report_page
 from dre.reports.rows import RowScores
 from dre.reports.schema import ReportData
+
+_NO_ROWS = "report.json holds no rows. They are in rows.parquet, in the store's private folder."
 
 
 class Report(ReportData):
@@ -30,6 +34,8 @@ class Report(ReportData):
     findings, columns, pairs, regions : Where the release is wrong.
     rules, analyses : The rules that it breaks, and the coefficients of the named regressions.
     copying : The share of the release that copies real rows.
+    disclosure : How well an intruder can recognise real people, or learn about them.
+    exposed_rows : The synthetic rows that expose someone. A stored report has them in its private rows.parquet.
     weights, real_ratios, synthetic_ratios, log_ratios : A number for each row. A stored report has none of these.
 
     Examples
@@ -44,11 +50,18 @@ class Report(ReportData):
     """
 
     _rows: RowScores | None = PrivateAttr(None)
+    _exposed_rows: pd.DataFrame | None = PrivateAttr(None)
 
     def with_rows(self, rows: RowScores) -> Self:
         """Return a copy that has these scores of its rows."""
         report = self.model_copy()
         report._rows = rows
+        return report
+
+    def with_exposed_rows(self, rows: pd.DataFrame) -> Self:
+        """Return a copy that has this list of the rows that expose someone."""
+        report = self.model_copy()
+        report._exposed_rows = rows
         return report
 
     def with_provenance(self, **facts: object) -> Self:
@@ -81,9 +94,16 @@ class Report(ReportData):
         """Held-out p_real / p_synthetic of each synthetic row."""
         return np.exp(self.log_ratios[self.provenance.real.rows :])
 
+    @property
+    def exposed_rows(self) -> pd.DataFrame:
+        """Each `synthetic_row` that exposes someone, that person's `real_row`, and the `reason`. Rows count from 0."""
+        if self._exposed_rows is None:
+            raise AttributeError(_NO_ROWS)
+        return self._exposed_rows.copy()
+
     def _row_scores(self) -> RowScores:
         if self._rows is None:
-            raise AttributeError("report.json holds no rows. They are in rows.parquet, in the store's private folder.")
+            raise AttributeError(_NO_ROWS)
         return self._rows
 
     def to_dict(self) -> dict[str, Any]:
@@ -118,12 +138,21 @@ class Report(ReportData):
         path : The file to write, which only its owner may read. A name that ends in .gz is compressed.
         """
         blocks = self.row_blocks(1)
-        Path(path).touch(0o600)
-        compress = compr[COMPRESSIONS.get(Path(path).suffix[1:])]
-        with Path(path).open("wb") as stored, compress(stored, mode="wb") as file:
+        with _private_file(Path(path)) as file:
             file.write(b"ratio,weight\n")
             for ratios, weights in blocks:
                 np.savetxt(file, np.column_stack([ratios, np.asarray(weights)]), fmt="%.8g", delimiter=",")
+
+    def save_exposed_rows(self, path: str | os.PathLike[str]) -> None:
+        """Write `exposed_rows` as CSV. The file is as confidential as the real table.
+
+        Parameters
+        ----------
+        path : The file to write, which only its owner may read. A name that ends in .gz is compressed.
+        """
+        rows = self.exposed_rows
+        with _private_file(Path(path)) as file:
+            file.write(rows.to_csv(index=False).encode())
 
     def _repr_html_(self) -> str:
         return notebook_frame(self)
@@ -132,6 +161,13 @@ class Report(ReportData):
         return f"<Report: {self.verdict.status}, score {self.utility.score:.3f}>"
 
     __str__ = __repr__
+
+
+@contextmanager
+def _private_file(path: Path) -> Iterator[IO[bytes]]:
+    path.touch(0o600)
+    with path.open("wb") as stored, compr[COMPRESSIONS.get(path.suffix[1:])](stored, mode="wb") as file:
+        yield file
 
 
 def json_schema() -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dre.errors import InputError
+from dre.errors import no_temporary_space
 from dre.models.arrays import Floats
 
 BLOCK_ROWS = 2**17
@@ -35,9 +35,7 @@ class RowScores:
                 self._file.write(log_ratios.astype(np.float32).tobytes())
                 self._file.flush()
         except OSError as error:
-            raise InputError(
-                f"The rows' scores cannot be kept in the temporary folder: {error.strerror}. Free space, or set TMPDIR."
-            ) from None
+            raise no_temporary_space("scores", error) from None
         self.n_rows += len(log_ratios)
 
     def whole(self) -> Floats:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from dre.checks.scorecard import Scorecard
 from dre.reports.schema import ReportData
 from dre.rule_of_five import percent
+from dre.words import listed
 
 _HEADLINES = {
     "pass": "This release can stand in for the real table.",
@@ -41,23 +42,16 @@ def headline(report: ReportData) -> str:
         return _HEADLINES[report.verdict.status]
     if "purposes" in required:
         return "This release can stand in for the real table in the named analyses and subgroups only."
-    return f"This release passes the {_listed(sorted(required))} {'check' if len(required) == 1 else 'checks'} only."
+    return f"This release passes the {listed(sorted(required))} {'check' if len(required) == 1 else 'checks'} only."
 
 
 def main_findings(report: ReportData, count: int = 3) -> list[Point]:
     points = []
-    if report.copying.flagged:
-        share = f"About {percent(report.copying.share)} of the rows" if report.copying.share else ""
-        repeated = ", ".join(found.column for found in report.copying.repeated_values if found.flagged)
-        finding = (
-            f"Real values of {repeated} appear verbatim." if repeated else f"{share} copy or nearly copy a real row."
-        )
-        points.append(
-            Point(
-                finding,
-                "Do not publish it. Regularise the synthesizer, and never pass real rows or values through.",
-            )
-        )
+    check = next((each for each in report.verdict.checks if each.name == "disclosure"), None)
+    if report.disclosure and check and check.status == "fail":
+        points.append(Point(check.reasons[0], " ".join(["Do not publish it.", *report.disclosure.remedies[:1]])))
+    elif report.copying.flagged:  # An older report has no remedies.
+        points.append(Point("The release copies real rows or values.", "Do not publish it."))
     points += [Point(found.description, _ADVICE[found.fault]) for found in report.findings if found.severe]
     points += [
         Point(str(rule), "Make the synthesizer keep this rule, or drop the rows that break it.")
@@ -71,7 +65,7 @@ def main_findings(report: ReportData, count: int = 3) -> list[Point]:
         if each.differs
     ][:1]
     if giveaway := report.giveaway:
-        names, rest = _listed(giveaway.columns), giveaway.score_without
+        names, rest = listed(giveaway.columns), giveaway.score_without
         finding = f"{names} {'gives' if len(giveaway.columns) == 1 else 'give'} the release away."
         without = f" The other columns score at most {rest.score:.3f}." if rest else ""
         points.append(Point(finding + without, "Mend this first: it hides every smaller fault."))
@@ -93,7 +87,7 @@ def main_findings(report: ReportData, count: int = 3) -> list[Point]:
     blamed = sorted((column for column in report.columns if column.blame >= 0.1), key=lambda column: -column.blame)[:3]
     if blamed and not giveaway:
         is_own = sum(column.own for column in blamed) >= sum(column.relations for column in blamed)
-        shares = _listed([f"{column.name} ({percent(column.blame)})" for column in blamed])
+        shares = listed([f"{column.name} ({percent(column.blame)})" for column in blamed])
         advice = (
             "Compare the distributions below."
             if is_own
@@ -101,11 +95,6 @@ def main_findings(report: ReportData, count: int = 3) -> list[Point]:
         )
         points.append(Point(f"The largest shares of the difference lie in {shares}.", advice))
     return (points + regions[1:] + mild[1:])[:count]
-
-
-def _listed(names: list[str]) -> str:
-    shown = names if len(names) <= 4 else [*names[:3], f"{len(names) - 3} more"]
-    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
 
 
 def measure_rows(report: ReportData) -> list[tuple[str, ...]]:

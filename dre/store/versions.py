@@ -18,6 +18,7 @@ from typing import IO
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as parquet
 from pydantic import ValidationError
 
@@ -38,7 +39,14 @@ HISTORY_LENGTH = 24
 _SECRET = "private/.secret"
 _REPORT_PATH = re.compile(r"reports/([^/]+)/([^/]+)/v(\d+)/report\.json")
 _ROWS = pa.schema(
-    {"side": pa.dictionary(pa.int8(), pa.string()), "row": pa.int64(), "ratio": pa.float64(), "weight": pa.float64()}
+    {
+        "side": pa.dictionary(pa.int8(), pa.string()),
+        "row": pa.int64(),
+        "ratio": pa.float64(),
+        "weight": pa.float64(),
+        "exposes": pa.int64(),
+        "reason": pa.string(),
+    }
 )
 
 
@@ -254,14 +262,17 @@ class Store:
 def _write_rows(report: Report, file: IO[bytes]) -> None:
     """The rows pass through memory a block at a time."""
     schema = _ROWS.with_metadata({"report": report.to_json()})
-    with parquet.ParquetWriter(file, schema, use_dictionary=["side"]) as writer:
+    exposed = pa.table(report.exposed_rows)
+    with parquet.ParquetWriter(file, schema, use_dictionary=["side", "reason"]) as writer:
         for side in (0, 1):
             first = 0
             for ratios, weights in report.row_blocks(side):
                 names = pa.DictionaryArray.from_arrays(np.full(len(ratios), side, np.int8), ["real", "synthetic"])
                 rows, first = np.arange(first, first + len(ratios)), first + len(ratios)
                 weight = pa.nulls(len(ratios), pa.float64()) if weights is None else weights
-                writer.write_batch(pa.record_batch([names, rows, ratios, weight], schema=schema))
+                lines = exposed.take(pc.index_in(rows, exposed["synthetic_row"][: len(exposed) * side]))
+                columns = [names, rows, ratios, weight, lines["real_row"], lines["reason"].cast(pa.string())]
+                writer.write_table(pa.table(columns, schema=schema))
 
 
 def _report_in(rows_file: IO[bytes]) -> Report | None:

@@ -1,40 +1,56 @@
-"""Exact and near copies, against what chance gives, with no holdout.
+"""All that a table copies from the real one: rows, edited or not, identifiers and texts. No holdout is needed."""
 
-A copy lies much nearer to one real row than to the next. So take each synthetic row's distance to the nearest
-real row over that to the second nearest, and compare the low tail with the same figure for real rows, each
-left out in turn.
-"""
-
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
-from dre.checks.disclosure.neighbours import two_nearest
-from dre.checks.summary import Summary
-from dre.columns.raw import RawTable
-from dre.features.comparison import Comparison
-from dre.features.counters import SampledKeys
-from dre.models.arrays import Flags, Floats, Ints, at_most, generator
-from dre.models.rows import Rows
-from dre.models.samples import Sample
-from dre.models.sums import Sums
-from dre.record import Z_95, Interval, Record
+from dre.checks.disclosure.chance import Estimate, is_beyond_chance
+from dre.checks.disclosure.exposure import Exposed
+from dre.checks.disclosure.joining import Tallies
+from dre.checks.disclosure.ledger import REAL, RELEASE
+from dre.checks.disclosure.near_copies import NearCopies, near_copies
+from dre.checks.disclosure.plan import COPIES, ROWS, ROWS_WITH_TEXTS, TEXTS, VALUES, Found, Search, Searched, of_topic
+from dre.checks.disclosure.planting import Edit, possible_edits
+from dre.checks.disclosure.tally import Tally
+from dre.checks.disclosure.verbatim import RowCounts, copied_uniques
+from dre.record import Interval, Record
 from dre.rule_of_five import MIN_COUNT, is_safe, rounded
 from dre.settings import Settings
 
-TAILS = (0.002, 0.01, 0.03, 0.1, 0.2, 0.35)  # Each of these shares of the real rows in turn counts as close by chance.
-Z_TAILS = 2.64  # This gives 95%, with the choice among the tails allowed for.
-MIN_CONTRAST = 0.2  # A copy must be this much likelier than a fresh row to count as close.
-MAX_STRATA = 10
+MAX_ERROR = 0.1  # A share with a larger standard error is not worth reporting.
 
 
 class RepeatedValues(Record):
-    """Real values that the release repeats verbatim in a key or text column."""
+    """Real values of a key or text column that the release holds."""
 
     column: str
-    share: float
-    """Of the release's values, beyond the rate at which real rows repeat one another."""
+    share: float | None
+    """Of the synthetic rows, beyond chance. Null when that rests on fewer than five real values."""
     flagged: bool
+    found_in: str | None = None
+    """The release's column that holds them, if it is another one."""
+    is_verbatim: bool = True
+    """False for texts that share most of their rare wording with a real one."""
+
+
+class VerbatimCopies(Record):
+    """Rows that occur once in the real table, and also in the release. All rows of both tables are searched."""
+
+    count: int | None
+    """Null from one to four."""
+    by_chance: float | None
+    """At most so many would be in a fresh sample. Null when that rests on fewer than five real rows."""
+    flagged: bool | None
+    """Null if a few are too unusual for chance, but may be records that the source held twice."""
+
+
+class Detectable(Record):
+    """About the least share of copies that these tables would show nine times in ten. Null if none would show."""
+
+    with_two_cells_changed: float | None
+    with_noise: float | None
+    """Of a tenth of a standard deviation, on every number."""
 
 
 class Copying(Record):
@@ -42,142 +58,134 @@ class Copying(Record):
     """Estimated share of synthetic rows that copy or nearly copy a real one, beyond chance."""
     interval: Interval | None
     flagged: bool | None
-    """Null when the share is null and no values are repeated."""
+    """Whether rows, identifiers or texts are copied. Null when that cannot be told."""
     reason: str | None
     """Why the share is null."""
     exact_share: float | None
-    """Sampled synthetic rows identical to any real one; null when that rests on fewer than five real rows."""
+    """Synthetic rows identical to any real one; null when that rests on fewer than five real rows."""
     exact_share_by_chance: float | None
-    """Sampled real rows identical to any other real one; null likewise."""
+    """Real rows identical to any other real one; null likewise."""
     repeated_values: list[RepeatedValues]
+    verbatim: VerbatimCopies | None = None
+    detectable: Detectable | None = None
 
 
-def copy_queries(sample: Sample, settings: Settings) -> tuple[Ints, Flags]:
-    """The real and then the synthetic rows that are tested, and which of them need a search for their neighbours.
+@dataclass(frozen=True, repr=False)
+class Copied:
+    """The figures, and the rows behind those that are flagged."""
 
-    A row with two identical real rows in the sample needs none, since both its distances are 0.
-    """
-    rng, (distinct, identities) = generator(settings.seed, "copying"), sample.identities
-    queries = np.concatenate([at_most(side, settings.copy_rows, rng) for side in sample.sides])
-    in_sample = np.bincount(identities[: sample.n_real], minlength=len(distinct))
-    return queries, in_sample[identities[queries]] - (queries < sample.n_real) < 2
+    copying: Copying
+    exposed: list[Exposed]
 
 
-def nearest_among(comparison: Comparison, real_rows: Rows | None = None) -> Floats:
-    """Each sought query's two nearest rows among the given real rows, or by default among the sampled ones."""
-    sample, (queries, is_sought) = comparison.sample, copy_queries(comparison.sample, comparison.settings)
-    sought = queries[is_sought]
-    if real_rows is None:
-        own_rows = np.where(sought < sample.n_real, sought, -1)
-        return two_nearest(sample.rows[sought], own_rows, sample.rows[: sample.n_real])
-    return two_nearest(sample.rows[sought], np.full(len(sought), -1), real_rows)
+def copied(
+    searched: Searched, found: Found, tallies: Tallies, settings: Settings, shown_names: Mapping[str, str]
+) -> Copied:
+    """`shown_names` replaces those names of the release's columns that are not safe to show."""
+    search, matches, counts = searched.search, of_topic(found, COPIES), RowCounts.of(tallies[ROWS])
+    near, (n_real, n_release) = near_copies(search.queries, search.groups, matches), counts.sizes
+    estimate = _best([each for each in (near.estimate, counts.agreement()) if each])
+    has_copies = bool(estimate and _interval(estimate)[0] > settings.max_copy_share)
+    judged = (
+        (_verbatim(search, found, tallies[each], settings), tallies[each])
+        for each in (ROWS_WITH_TEXTS, ROWS)
+        if each in tallies
+    )
+    verbatim, tally = max(judged, key=lambda each: (False, None, True).index(each[0].flagged))
+    repeated = [*_identifiers(search, tallies, counts, settings, shown_names), *_texts(search, found, settings)]
+
+    exposed = [rows for each, rows in repeated if each.flagged]
+    if has_copies:
+        is_tested = search.groups == RELEASE
+        tested = near.among(search.queries[is_tested], {name: each[is_tested] for name, each in matches.items()})
+        exposed.insert(0, Exposed("near copy", np.hstack([np.stack(tested), searched.further_copies])))
+    if has_copies or verbatim.flagged is not False:
+        exposed.insert(0, Exposed("verbatim copy", tally.pairs["copies"]))
+    is_flagged = has_copies or bool(verbatim.flagged) or any(each.flagged for each, _ in repeated)
+    is_measured = verbatim.flagged is not None and (estimate or _would_be_recognised(counts))
+    in_both, repeats = counts.n_distinct * (counts.real * counts.release > 0), counts.n_distinct * (counts.real > 1)
+    n_exact, n_repeated = in_both @ counts.release, repeats @ counts.real
+    copying = Copying(
+        share=estimate and _share(estimate, n_release),
+        interval=estimate and _interval(estimate),
+        flagged=is_flagged or (False if is_measured else None),
+        reason=None if estimate else "Real rows repeat so often that the share of copies cannot be told from chance.",
+        exact_share=rounded(n_exact / n_release) if is_safe(in_both @ counts.real, n_real) else None,
+        exact_share_by_chance=rounded(n_repeated / n_real) if is_safe(n_repeated, n_real) else None,
+        repeated_values=[each for each, _ in repeated],
+        verbatim=verbatim,
+        detectable=_detectable(search, near),
+    )
+    return Copied(copying, exposed)
 
 
-def count_matches(comparison: Comparison, side: int, cells: RawTable, rows: Rows) -> dict[str, Sums]:
-    """How many of these real rows are identical to each sampled row, and how many hold each sampled key or text."""
-    if side or comparison.descriptions is None:
-        return {}
-    distinct, hashes = comparison.sample.identities[0], rows.hashes()
-    positions = np.searchsorted(distinct, hashes).clip(max=len(distinct) - 1)
-    keys = {f"key {name}": sampled.counter.count(cells, 0) for name, sampled in comparison.descriptions.keys.items()}
-    return {"identical rows": Sums.of(positions[distinct[positions] == hashes]), **keys}
+def _best(estimates: list[Estimate]) -> Estimate | None:
+    """The one that shows the most copies for certain, or else the most precise."""
+    usable = [each for each in estimates if each.is_certain or each.error <= MAX_ERROR]
+    return max(usable, key=lambda each: (each.interval[0], -each.error), default=None)
 
 
-def copying(comparison: Comparison, keys: Mapping[str, SampledKeys], summary: Summary) -> Copying:
-    """Judge the sampled rows against all real rows, which `summary` has counted and searched."""
-    sample, settings, (distinct, identities) = comparison.sample, comparison.settings, comparison.sample.identities
-    queries, is_sought = copy_queries(sample, settings)
-    in_real = summary.counts["identical rows", 0].counts(len(distinct))
-    twins = in_real[identities] - sample.is_real  # Each row has this many other real rows that are identical to it.
-    distances = np.zeros((len(queries), 2))
-    distances[is_sought] = summary.nearest
-    ratios, scales = _distance_ratios(twins[queries], distances)
-    # A copy of a row that the real table repeats cannot be seen.
-    visible = float(np.mean(twins[: sample.n_real] == 0))
-    estimate = _estimate_share(ratios, scales, int(np.sum(queries < sample.n_real)), visible)
-    repeated = [
-        found
-        for name, sampled in keys.items()
-        if (found := _repeated_values(name, sampled, summary.counts[f"key {name}", 0], settings))
-    ]
-    flagged = None if estimate is None else bool(estimate[1][0] > settings.max_copy_share)
-    is_exact = twins[sample.n_real :] > 0
-    copied_rows = in_real[np.unique(identities[sample.n_real :][is_exact])].sum()
-    return Copying(
-        share=estimate and estimate[0],
-        interval=estimate and estimate[1],
-        flagged=any(found.flagged for found in repeated) or flagged,
-        reason=None if estimate else "Real rows repeat so often that a copy cannot be told from chance.",
-        exact_share=rounded(is_exact.mean()) if is_safe(float(copied_rows), comparison.n_rows[0]) else None,
-        exact_share_by_chance=rounded(1 - visible) if is_safe(round(visible * sample.n_real), sample.n_real) else None,
-        repeated_values=repeated,
+def _detectable(search: Search, near: NearCopies) -> Detectable:
+    shares = dict(zip(possible_edits(search.reader), near.detectable.tolist(), strict=True))
+    changed, noisy = (shares.get(edit, np.inf) for edit in (Edit(changed_cells=2), Edit(noise=0.1)))
+    return Detectable(
+        with_two_cells_changed=rounded(changed, 2) if changed < 1 else None,
+        with_noise=rounded(noisy, 2) if noisy < 1 else None,
     )
 
 
-def _matching_weights(scales: Floats, is_close: Flags, n_real: int) -> Floats:
-    """Weights that make real rows as crowded as the synthetic ones that are no copies.
+def _share(estimate: Estimate, n_release: float) -> float:
+    return round(min(float(estimate.share), 1), 4) if estimate.share * n_release >= MIN_COUNT else 0.0
 
-    Rows in crowded regions differ in few columns, so low ratios are commoner there. A release that favours
-    such regions would otherwise look like a copy.
-    """
-    n_strata = int(np.clip(n_real // 200, 1, MAX_STRATA))
-    strata = np.searchsorted(np.quantile(scales[:n_real], np.arange(1, n_strata) / n_strata), scales)
-    real, synthetic = (
-        np.bincount(strata[side], ~is_close[side], n_strata) for side in (slice(n_real), slice(n_real, None))
+
+def _interval(estimate: Estimate) -> Interval:
+    low, high = estimate.interval
+    return round(low, 4), round(high, 4)
+
+
+def _would_be_recognised(counts: RowCounts) -> bool:
+    """Whether the real table would be flagged if it were its own release."""
+    agreement = counts.itself.agreement()
+    n_unique, n_pairs = (float(counts.n_distinct @ (counts.real == times)) for times in (1, 2))
+    return bool(agreement and agreement.is_certain) or is_beyond_chance(n_unique, n_pairs, 1)
+
+
+def _verbatim(search: Search, found: Found, tally: Tally, settings: Settings) -> VerbatimCopies:
+    is_real = search.groups == REAL
+    shared = found[COPIES, "rare cells"].scores[is_real, 0]
+    uniques = copied_uniques(tally, shared, search.queries.rarities[is_real].sum(axis=1, dtype=float) - shared)
+    counts = RowCounts.of(tally)
+    share = (tally.pairs["copies"].shape[1] - uniques.by_chance) / counts.sizes[1]
+    is_allowed = share <= settings.allowed_verbatim_share > 0
+    return VerbatimCopies(
+        count=uniques.count if is_safe(uniques.count, counts.sizes[0]) else None,
+        by_chance=rounded(uniques.by_chance, 2)
+        if is_safe(uniques.by_chance / counts.size_ratio, counts.sizes[0])
+        else None,
+        flagged=False if is_allowed else None if uniques.is_doubtful else uniques.is_beyond_chance,
     )
-    weights = ((synthetic + 1) / (real + 1))[strata[:n_real]]
-    return weights / weights.sum()
 
 
-def _estimate_share(ratios: Floats, scales: Floats, n_real: int, visible: float) -> tuple[float, Interval] | None:
-    """Solve close_synthetic = share * visible + (1 - share) * close_real, at the most telling tail.
-
-    Exact copies show best in the narrowest tail and noisy ones in a wider. The interval allows for that choice.
-    """
-    estimates = []
-    for threshold in np.minimum(np.quantile(ratios[:n_real], TAILS, method="lower"), 0.9):
-        is_close = ratios <= threshold
-        matching = _matching_weights(scales, is_close, n_real)
-        chance, seen = matching @ is_close[:n_real], is_close[n_real:].mean()
-        if (contrast := visible - chance) < MIN_CONTRAST:
-            continue
-        share = (seen - chance) / contrast
-        # Real rows are close in pairs, which doubles their variance. It is taken at the larger of the two
-        # rates, as it would be without copies: a small table's own low rate is often luck.
-        variance = _variance(seen, len(ratios) - n_real)
-        variance += 2 * _variance(max(chance, min(seen, 2 * chance + 10 / n_real, 0.5)), 1 / float(matching @ matching))
-        estimates.append((share, Z_TAILS * np.sqrt(variance) / contrast))
-    if not estimates:
-        return None
-    share, margin = max(estimates, key=lambda estimate: estimate[0] - estimate[1])
-    low, share, high = (
-        round(float(np.clip(value, 0, 1)), 4) for value in (share - margin, share, max(share, 0) + margin)
-    )
-    return share, (low, high)
+def _identifiers(
+    search: Search, tallies: Tallies, counts: RowCounts, settings: Settings, shown_names: Mapping[str, str]
+) -> Iterator[tuple[RepeatedValues, Exposed]]:
+    for leak in search.values.leaks(tallies[VALUES], counts.size_ratio) if VALUES in tallies else ():
+        share, name = leak.excess_rows / counts.sizes[1], list(search.values.searched)[leak.place]
+        own_name = search.values.counterparts.get(name)
+        repeated = RepeatedValues(
+            column=leak.column,
+            share=rounded(share, 2) if leak.n_values >= MIN_COUNT else None,
+            flagged=share > settings.allowed_verbatim_share,
+            found_in=None if own_name == leak.column else own_name or shown_names.get(name, name),
+        )
+        yield repeated, Exposed(f"real value of {leak.column}", leak.pairs)
 
 
-def _variance(share: float, count: float) -> float:
-    """Of a proportion, by Agresti and Coull, so that it is never 0."""
-    share = (share * count + 2) / (count + 4)
-    return share * (1 - share) / (count + 4)
-
-
-def _distance_ratios(twins: Ints, distances: Floats) -> tuple[Floats, Floats]:
-    """Nearest over second nearest among all the other real rows (1 if both are 0), and the second nearest."""
-    nearest, second = np.where(twins[:, None] < 2, distances, 0).T
-    ratios = np.divide(nearest, second, out=np.ones(len(twins)), where=second > 0)
-    return np.where(twins == 1, 0, ratios), second
-
-
-def _repeated_values(name: str, sampled: SampledKeys, counted: Sums, settings: Settings) -> RepeatedValues | None:
-    """Compare how often the release holds a real value with how often a real row holds another real row's."""
-    (real, synthetic), in_all_real = sampled.in_samples, counted.counts(len(sampled.counter))
-    if np.count_nonzero(synthetic[in_all_real > 0]) < MIN_COUNT:
-        return None
-    n_real, n_synthetic = int(real.sum()), int(synthetic.sum())
-    chance = float(real[in_all_real > 1].sum() / max(n_real, 1))
-    seen = float(synthetic[in_all_real > 0].sum() / n_synthetic)
-    variance = _variance(seen, n_synthetic) + 2 * _variance(chance, n_real)
-    if (lower := seen - chance - Z_95 * np.sqrt(variance)) <= 0:
-        return None
-    return RepeatedValues(column=name, share=rounded(seen - chance, 2), flagged=bool(lower > settings.max_copy_share))
+def _texts(search: Search, found: Found, settings: Settings) -> Iterator[tuple[RepeatedValues, Exposed]]:
+    for name, texts in search.texts.items():
+        if copies := texts.near_copies(found[TEXTS, name]):
+            is_flagged = copies.share > settings.max_copy_share
+            repeated = RepeatedValues(
+                column=name, share=rounded(copies.share, 2), flagged=is_flagged, is_verbatim=False
+            )
+            yield repeated, Exposed(f"near copy of {name}", copies.pairs)

@@ -1,0 +1,186 @@
+"""What the disclosure check seeks in every row of the tables, and what it finds in their samples."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from dre.checks.disclosure.board import Fraction, Questions
+from dre.checks.disclosure.exact_values import ExactValues, exact_values
+from dre.checks.disclosure.guessing import guess_rates
+from dre.checks.disclosure.ledger import HOLDOUT, REAL, RELEASE, Entries, entries
+from dre.checks.disclosure.membership import NEIGHBOURS, Targets
+from dre.checks.disclosure.near_copies import FIRST_PLANTED, near_copies
+from dre.checks.disclosure.planting import planted_copies
+from dre.checks.disclosure.rarity import Rarity
+from dre.checks.disclosure.records import Read, RecordReader, Records, hash_together
+from dre.checks.disclosure.search import Matches, Queries
+from dre.checks.disclosure.texts import TextSearch
+from dre.checks.disclosure.values import ValueSearch
+from dre.columns.matching import match_columns
+from dre.columns.raw import RawTable
+from dre.errors import InputError
+from dre.features.comparison import Comparison
+from dre.features.encoding import Encoding
+from dre.features.ngrams import texts_of
+from dre.models.arrays import Ints, at_most, generator
+
+# These are topics of the ledger: rows without their free texts, rows with them, and identifiers.
+ROWS, ROWS_WITH_TEXTS, VALUES = "rows", "rows with texts", "values"
+COPIES, MEMBERS, TEXTS = "copies", "members", "texts"  # Each match is named by one of these and its measure or column.
+LISTED_PAIRS = 5 * 10**9  # Once copies are certain, so many further pairs of rows are compared, to list them all.
+
+Found = Mapping[tuple[str, str], Matches]
+
+
+def of_topic(found: Found, topic: str) -> dict[str, Matches]:
+    return {name: each for (own, name), each in found.items() if own == topic}
+
+
+@dataclass(frozen=True, repr=False)
+class Search:
+    """All that is needed to search a further batch of rows.
+
+    Attributes
+    ----------
+    queries, groups : Real, synthetic and planted rows whose best real matches are sought, and which of those each is.
+    targets : The people of the membership attack, whose best synthetic matches are sought.
+    """
+
+    encoding: Encoding
+    reader: RecordReader
+    rarity: Rarity
+    queries: Queries
+    groups: Ints
+    texts: Mapping[str, TextSearch]
+    values: ValueSearch
+    questions: Questions
+    targets: Targets | None
+
+    def scan(self, side: int, cells: RawTable, records: Records | None = None) -> tuple[Found, dict[str, Entries]]:
+        """The matches among some rows of one side, and those rows' entries for the ledger, by topic."""
+        read, rows = _reader(self.encoding, cells, side), cells.row_numbers
+        records = records or self.reader.read(read, rows)
+        found: dict[tuple[str, str], Matches] = {}
+        if side == REAL:
+            found |= {(COPIES, name): each for name, each in self.queries.search(records, 2).items()}
+            found |= {(TEXTS, name): each.search(texts_of(read(name)), rows) for name, each in self.texts.items()}
+        elif self.targets:
+            found |= {(MEMBERS, name): each for name, each in self.targets.queries.search(records, NEIGHBOURS).items()}
+        is_text = np.array([name in self.reader.free_texts for name in self.reader.names])
+        rarities = self.rarity.of_rows(records.values[:, ~is_text])
+        topics = {ROWS: entries(side, records.hashes, rows, rarities.astype(int))}
+        if is_text.any():
+            texts = records.values[:, is_text]
+            hashes = hash_together([records.hashes, *texts.T], len(rows))
+            topics[ROWS_WITH_TEXTS] = entries(side, hashes, rows, (rarities + self.rarity.of_rows(texts)).astype(int))
+        if self.values.sought:
+            topics[VALUES] = self.values.entries(side, cells)
+        return found, topics | dict(self.questions.entries(self.reader, read, side, rows))
+
+
+@dataclass(frozen=True, repr=False)
+class Searched:
+    """The search, and what the sampled rows gave.
+
+    Attributes
+    ----------
+    further_copies : Near copies among the sampled synthetic rows that are no queries, each above its real row.
+    n_listed : So many synthetic rows have been searched for near copies, with the queries.
+    guessed : The model's counts for each sensitive column.
+    holdout_fault : Why a holdout that was given cannot be read like the real table.
+    """
+
+    search: Search
+    found: Found
+    entries: list[dict[str, Entries]]
+    exact_values: list[ExactValues]
+    further_copies: Ints
+    n_listed: int
+    guessed: Mapping[str, Mapping[str, Fraction]]
+    holdout_fault: str | None
+
+
+def search_samples(
+    comparison: Comparison, cells: tuple[RawTable, RawTable], holdout: RawTable | None, questions: Questions
+) -> Searched:
+    """Plan the search, and run it on the samples. The other rows are searched with their partitions."""
+    settings, encoding, reader = comparison.settings, comparison.encoding, RecordReader.of(comparison.encoding)
+    rng = generator(settings.seed, "copying")
+    reads = [_reader(encoding, table, side) for side, table in enumerate(cells)]
+    real, release = (reader.read(read, table.row_numbers) for read, table in zip(reads, cells, strict=True))
+    tested = [at_most(np.arange(len(table)), settings.copy_rows, rng) for table in cells]
+    planted, kinds = planted_copies(reader, reads[REAL], len(real), rng)
+    groups = np.concatenate([np.repeat([REAL, RELEASE], list(map(len, tested))), FIRST_PLANTED + kinds])
+    rarity = Rarity.of(real)
+    queries = rarity.queries(Records.joined([real[tested[0]], release[tested[1]], planted]), groups == REAL)
+    search = Search(
+        encoding,
+        reader,
+        rarity,
+        queries,
+        groups,
+        _text_searches(encoding, reads, tested, queries[groups < FIRST_PLANTED]),
+        _value_search(comparison, cells),
+        questions,
+        None,
+    )
+    tables, topics, holdout_fault = list(zip(reads, map(len, cells), strict=True)), [], None
+    try:
+        if holdout is not None:
+            read = encoding.reader_of(holdout, settings)
+            search = replace(search, targets=Targets.of(real, release, reader.read(read, holdout.row_numbers), rng))
+            tables.append((read, len(holdout)))
+            topics.append(dict(questions.entries(reader, read, HOLDOUT, holdout.row_numbers)))
+    except InputError as error:
+        holdout_fault = str(error)
+    in_real, of_real = search.scan(REAL, cells[REAL], real)
+    in_release, of_release = search.scan(RELEASE, cells[RELEASE], release)
+    untested = release[np.delete(np.arange(len(release)), tested[1])[: LISTED_PAIRS // len(real)]]
+    further, n_further = _further_copies(search, in_real, real, untested, len(real) == comparison.n_rows[REAL])
+    return Searched(
+        search,
+        {**in_real, **in_release},
+        [of_real, of_release, *topics],
+        exact_values(real, release, reader.names),
+        further,
+        len(tested[1]) + n_further,
+        guess_rates(questions, reader, tables, rng) if questions.sensitive else {},
+        holdout_fault,
+    )
+
+
+def _reader(encoding: Encoding, cells: RawTable, side: int) -> Read:
+    return partial(encoding.read, table=cells, side=side)
+
+
+def _text_searches(
+    encoding: Encoding, reads: list[Read], tested: list[Ints], queries: Queries
+) -> dict[str, TextSearch]:
+    return {
+        name: TextSearch.of(
+            pa.concat_arrays([texts_of(read(name).taken(rows)) for read, rows in zip(reads, tested, strict=True)]),
+            queries.records.row_numbers,
+            queries.is_own,
+        )
+        for name, reader in encoding.readers.items()
+        if reader.column.kind == "text"
+    }
+
+
+def _value_search(comparison: Comparison, cells: tuple[RawTable, RawTable]) -> ValueSearch:
+    real, release = cells
+    counterparts = {theirs: own for own, theirs in match_columns(real.names, real.has_names, release).items()}
+    return ValueSearch.of(comparison.columns, real, release.names, counterparts, len(real) / comparison.n_rows[REAL])
+
+
+def _further_copies(search: Search, found: Found, real: Records, others: Records, is_whole: bool) -> tuple[Ints, int]:
+    """The near copies among the `others`, and how many were searched. That needs the whole real table at hand."""
+    if len(others) and is_whole:
+        copies = near_copies(search.queries, search.groups, of_topic(found, COPIES))
+        if copies.is_telling.any():
+            queries = search.rarity.queries(others, np.zeros(len(others), bool))
+            return np.stack(copies.among(queries, queries.search(real, 2))), len(others)
+    return np.empty((2, 0), int), 0

@@ -1,0 +1,156 @@
+"""The best matches of some query rows among all rows of a table, sought a batch at a time.
+
+Two measures are needed. The distance finds a copy whose numbers were jittered. The rare cells that two rows share find
+one with some cells replaced. Both are sums over the columns: a matrix product adds up the numbers and the common
+values, and an index from values to rows adds the rare ones.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from dre.checks.disclosure.records import Records
+from dre.models.arrays import Flags, Floats, Ints, block_slices
+
+COMMON_SHARE = 1 / 20  # A value that more of the queries hold is cheaper in the matrix product than in the index.
+TABLE_BLOCK, QUERY_BLOCK = 4_096, 128  # The scores of so many pairs stay in the processor's cache.
+SPARE = 1  # The search keeps one match more than is wanted, since float32 may misorder two that are almost equal.
+
+
+@dataclass(frozen=True, repr=False)
+class Matches:
+    """Each query's best matches under one measure, the best first. All arrays have the shape (queries, matches).
+
+    Attributes
+    ----------
+    scores : Higher is closer. It is minus infinity where the table has too few rows.
+    rows : The matches' row numbers.
+    """
+
+    scores: Floats
+    rows: Ints
+
+    def __getitem__(self, queries: slice | Ints | Flags) -> Matches:
+        return Matches(self.scores[queries], self.rows[queries])
+
+    @classmethod
+    def merged(cls, parts: Sequence[Matches], count: int | None = None) -> Matches:
+        """The best of those that were found in several batches."""
+        scores, rows = np.hstack([part.scores for part in parts]), np.hstack([part.rows for part in parts])
+        order = np.lexsort((rows, -scores))[:, : count or parts[0].scores.shape[1]]
+        return cls(*(np.take_along_axis(each, order, axis=1) for each in (scores, rows)))
+
+
+@dataclass(frozen=True, repr=False)
+class Queries:
+    """Rows whose matches are sought.
+
+    Attributes
+    ----------
+    rarities : What a match in each cell is worth, as -log of its value's frequency.
+    is_own : Which queries are rows of the table that is searched. A row is not its own match.
+    """
+
+    records: Records
+    rarities: Floats
+    is_own: Flags
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def __getitem__(self, index: slice | Ints | Flags) -> Queries:
+        return Queries(self.records[index], self.rarities[index], self.is_own[index])
+
+    def as_strangers(self) -> Queries:
+        """For a table that none of them belongs to."""
+        return replace(self, is_own=np.zeros(len(self), bool))
+
+    def distances(self, others: Records) -> Floats:
+        """To one other row each. Two labels lie sqrt(2) apart, as two draws of a scaled number do."""
+        own = self.records
+        differs = own.values != others.values
+        labels = (differs & own.is_label).sum(axis=1) + (differs & others.is_label).sum(axis=1)
+        return np.sqrt(((own.numbers.astype(float) - others.numbers) ** 2).sum(axis=1) + labels)
+
+    def shared_rarities(self, others: Records) -> Floats:
+        return ((self.records.values == others.values) * self.rarities).sum(axis=1, dtype=float)
+
+    def search(self, table: Records, count: int) -> dict[str, Matches]:
+        """The `count` best matches by "distance", whose scores are negative distances, and by "rare cells"."""
+        index = _Index(self)
+        shape = 2, len(self), count + SPARE
+        best, found = np.full(shape, -np.inf, np.float32), np.zeros(shape, np.int64)
+        for start in range(0, len(table), TABLE_BLOCK):
+            for measure, block, scores in index.scores(table[start : start + TABLE_BLOCK]):
+                _keep_best(scores, start, best[measure, block], found[measure, block])
+        exact = {"distance": lambda others: -self.distances(others), "rare cells": self.shared_rarities}
+        matches = {}
+        for (name, score), rough, places in zip(exact.items(), best, found, strict=True):
+            scores = np.column_stack([score(table[column]) for column in places.T])
+            candidates = Matches(np.where(np.isinf(rough), -np.inf, scores), table.row_numbers[places])
+            matches[name] = Matches.merged([candidates], count)
+        return matches
+
+
+class _Index:
+    """The queries in the form that both measures need."""
+
+    def __init__(self, queries: Queries) -> None:
+        self.queries, records = queries, queries.records
+        codes, values = pd.factorize(records.values.ravel())
+        is_common = np.bincount(codes) > COMMON_SHARE * len(records)
+        # The common labels come first, since the distance needs no other column of the product.
+        order = np.lexsort((values & 1 == 0, ~is_common))
+        self.values, self.n_common = pd.Index(values[order]), int(is_common.sum())
+        self.n_labels = int((is_common & (values & 1 == 1)).sum())
+        by_labels, by_rarity = (self._held(records, each) for each in (2.0 * records.is_label, queries.rarities))
+        ones = np.ones((len(records), 1), np.float32)
+        self.dense = (
+            np.hstack([by_labels[:, : self.n_labels].toarray(), 2 * records.numbers, -ones]),
+            by_rarity[:, : self.n_common].toarray(),
+        )
+        self.blocks = list(block_slices(len(records), 1, QUERY_BLOCK))
+        self.sparse = [[each[block, self.n_common :] for block in self.blocks] for each in (by_labels, by_rarity)]
+
+    def _held(self, records: Records, weights: Floats) -> csr_array:
+        """A row for each record, with its cells' weights in the columns of their values."""
+        places = self.values.get_indexer(records.values.ravel()).reshape(records.values.shape)
+        is_kept = (places >= 0) & (weights > 0)
+        starts = np.append(0, np.cumsum(is_kept.sum(axis=1)))
+        shape = len(records), len(self.values)
+        return csr_array((weights[is_kept].astype(np.float32), places[is_kept], starts), shape)
+
+    def scores(self, table: Records) -> Iterator[tuple[int, slice, Floats]]:
+        """For each measure and block of queries, the scores of all pairs, but for a constant of each query."""
+        held = self._held(table, np.ones(table.values.shape, np.float32))
+        common, rare = held[:, : self.n_common].toarray(), held[:, self.n_common :].T.tocsr()
+        lengths = (table.numbers**2).sum(axis=1) + table.is_label.sum(axis=1, dtype=np.float32)
+        dense = np.hstack([common[:, : self.n_labels], table.numbers, lengths[:, None]]), common
+        own_places = pd.Index(table.row_numbers).get_indexer(self.queries.records.row_numbers)
+        own_places[~self.queries.is_own] = -1
+        for measure in range(2):
+            for block, sparse in zip(self.blocks, self.sparse[measure], strict=True):
+                scores = self.dense[measure][block] @ dense[measure].T
+                if sparse.nnz:
+                    pairs = sparse @ rare
+                    firsts = np.repeat(np.arange(len(scores)) * len(table), np.diff(pairs.indptr))
+                    np.add.at(scores.ravel(), firsts + pairs.indices, pairs.data)
+                own = np.flatnonzero(own_places[block] >= 0)
+                scores[own, own_places[block][own]] = -np.inf
+                yield measure, block, scores
+
+
+def _keep_best(scores: Floats, start: int, best: Floats, found: Ints) -> None:
+    """Put better rows in place of the worst candidates. After the first blocks few queries have any."""
+    pending = np.arange(len(scores))
+    while len(pending):
+        column = scores.argmax(axis=1)
+        value, worst = scores[np.arange(len(pending)), column], best[pending].argmin(axis=1)
+        if not (is_better := value > best[pending, worst]).all():
+            pending, column, worst = pending[is_better], column[is_better], worst[is_better]
+            value, scores = value[is_better], scores[is_better]
+        best[pending, worst], found[pending, worst] = value, start + column
+        scores[np.arange(len(pending)), column] = -np.inf
