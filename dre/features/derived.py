@@ -100,7 +100,9 @@ def _difference(real: Floats, other: Floats) -> tuple[float, float]:
     pooled = np.sort(np.concatenate(known), kind="stable")
     cuts = pooled[(QUANTILES * len(pooled)).astype(int)] if len(pooled) else pooled
     # A value that fills more than one range gets a bin of its own.
-    edges = np.union1d(cuts, np.nextafter(cuts[1:][cuts[1:] == cuts[:-1]], np.inf))
+    is_repeated = cuts[1:] == cuts[:-1]
+    past_repeats = np.nextafter(cuts[1:][is_repeated], np.inf)
+    edges = np.union1d(cuts, past_repeats)
     counts = np.array([np.diff([0, *np.searchsorted(side, [*edges, np.nan]), len(side)]) for side in sides])
     counts = counts[:, counts.any(axis=0)]
     if (freedom := counts.shape[1] - 1) < 1:
