@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
 from dre.errors import InputError
 
@@ -36,6 +36,13 @@ def _paired(value: object) -> object:
             raise ValueError("write each as COLUMN=VALUE")
         return dict(str(item).rsplit("=", 1) for item in value)
     return value
+
+
+class _KeyColumns(tuple[str, ...]):
+    """`dict(settings)`, which Prefect calls, takes whatever has `keys` for a mapping. So they act as that method."""
+
+    def __call__(self) -> list[str]:
+        return list(Settings.model_fields)
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
@@ -102,7 +109,9 @@ class Settings(BaseModel):
     by: str | None = Field(None, description="Column whose subgroups each get a score.")
     target: str | None = Field(None, description="Column to regress on and predict from the others.")
 
-    keys: Names = Field((), description="A column that an intruder knows. With sensitive alone, all the others.")
+    keys: Annotated[Names, AfterValidator(_KeyColumns)] = Field(
+        (), validate_default=True, description="A column that an intruder knows. With sensitive alone, all the others."
+    )
     sensitive: Names = Field((), description="A column that an intruder wants to learn from the keys.")
 
     permutations: int = Field(999, ge=19, le=99_999, description="Permutations of the two-sample test.")
@@ -136,6 +145,10 @@ class Settings(BaseModel):
     max_lost_share: float = Field(
         0.01, gt=0, le=1, description="A lost level with this share of real rows is a severe finding."
     )
+
+    def __getitem__(self, name: str) -> Any:
+        """With `_KeyColumns`, this lets `dict(settings)` give every field."""
+        return vars(self)[name]
 
     @property
     def allowed_verbatim_share(self) -> float:

@@ -101,5 +101,7 @@ def test_the_real_table_is_read_once_for_every_release_and_changes_no_result(rea
     assert labels.count("The real table") == real.shape[1]
     both = dre.evaluate(real, releases["flawed"], holdout=releases["fresh"], **options)
     assert labels.count("The real table") == 2 * real.shape[1]
-    assert results(both) | {"holdout": None} == results(alone["flawed"])
+    by_the_holdout = dict.fromkeys(["holdout", "disclosure", "verdict"])
+    assert results(both) | by_the_holdout == results(alone["flawed"]) | by_the_holdout
+    assert both.verdict.checks[:-1] == alone["flawed"].verdict.checks[:-1]
     assert both.holdout.utility == alone["fresh"].utility

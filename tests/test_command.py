@@ -59,6 +59,22 @@ def test_evaluate_prints_only_json_and_checks_the_verdict(workspace):
     np.testing.assert_allclose(pd.read_csv(workspace.folder / "w.csv")["weight"], expected.weights, rtol=1e-6)
 
 
+def test_the_rows_that_expose_someone_are_written_for_their_owner_alone(workspace):
+    real, release = (pd.read_csv(workspace.table(name, seed)) for seed, name in enumerate(["a.csv", "b.csv"]))
+    pd.concat([release[:560], real[:40]]).to_csv(workspace.folder / "b.csv", index=False)
+    flags = "--exposed-out", "exposed.csv", "--key", "age", "--key", "sex", "--model", "tables"
+    assert workspace.run("evaluate", "a.csv", "b.csv", *flags, "--require", "disclosure", "--check").returncode == 3
+    listed = pd.read_csv(path := workspace.folder / "exposed.csv").query("reason == 'verbatim copy'")
+    assert listed[["synthetic_row", "real_row"]].to_numpy().tolist() == [[560 + row, row] for row in range(40)]
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_settings_with_keys_turn_into_a_dict_as_any_model_does():
+    settings = dre.Settings(keys=["age"], seed=3)
+    assert dict(settings) == settings.model_dump()
+    assert settings.keys == ("age",)
+
+
 def test_compare_ranks(workspace):
     real, bad = workspace.table("real.csv", 1), workspace.table("bad.csv", 2, make=simulate.flawed_release)
     lines = workspace.run("compare", real, bad, workspace.table("[red]good.csv", 3)).stdout.splitlines()

@@ -15,7 +15,7 @@ import dre
 from dre.names import checked_name, name_after
 from dre.store import storage, versions
 from dre.store.releases import Release
-from tests.helpers import ROOT, results
+from tests.helpers import ROOT, disclosure_report, results
 
 DIGESTS = {"real": hashlib.sha256(b"real").hexdigest(), "synthetic": "b"}
 
@@ -87,6 +87,14 @@ def test_rows_are_private_and_hashes_are_keyed(tmp_path, passing_report):
     rows = pd.read_parquet(dre.Store(tmp_path / "one").locate(report, "rows.parquet"))
     np.testing.assert_array_equal(rows["weight"][rows["side"] == "synthetic"], passing_report.weights)
     np.testing.assert_array_equal(rows["ratio"][rows["side"] == "real"], passing_report.real_ratios)
+
+
+def test_the_private_rows_say_which_synthetic_row_exposes_whom(tmp_path, real, fresh):
+    report = publish(tmp_path, disclosure_report(real[:600], pd.concat([fresh[:560], real[100:140]])))
+    rows = pd.read_parquet(dre.Store(tmp_path).locate(report, "rows.parquet")).dropna(subset="reason")
+    assert rows[["side", "row", "exposes", "reason"]].to_numpy().tolist() == [
+        ["synthetic", 560 + each, 100 + each, "verbatim copy"] for each in range(40)
+    ]
 
 
 def test_history_says_what_changed(tmp_path, real, fresh, failing_report):

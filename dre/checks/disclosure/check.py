@@ -42,7 +42,8 @@ class Disclosure(Record):
     membership: Membership | None
     membership_reason: str | None
     """Why membership is null."""
-    keys: list[str]
+    key_columns: list[str]
+    """What an intruder is taken to know."""
     replicated_uniques: Rates | None
     """Of all people, those who are unique on the keys in the real table and in the release. Null without keys."""
     inferences: list[Inference]
@@ -81,7 +82,7 @@ def judge(evidence: Evidence) -> Judgement:
     disclosure = Disclosure(
         membership=membership,
         membership_reason=reason,
-        keys=list(questions.keys),
+        key_columns=list(questions.keys),
         replicated_uniques=replicated_uniques(evidence.tallies[KEYS], n_rows[1] / n_rows[0])
         if questions.keys
         else None,
