@@ -54,7 +54,7 @@ def test_edited_copies_fail_and_their_share_and_rows_are_found(rng, edit, size, 
 
 
 def test_the_report_says_how_few_edited_copies_would_show(rng):
-    wide, narrow = (disclosure_report(*rng.normal(size=(2, 1_000, width))).copying.detectable for width in (12, 2))
+    wide, narrow = (disclosure_report(*rng.normal(size=(2, 2_000, width))).copying.detectable for width in (12, 2))
     assert 0 < wide.with_noise < 0.03
     assert 0 < wide.with_two_cells_changed < 0.03
     assert (narrow.with_noise, narrow.with_two_cells_changed) == (None, None)

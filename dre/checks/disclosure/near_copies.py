@@ -39,6 +39,7 @@ MIN_CONTRAST = 0.08  # A kind of copy is fitted only if it stands out this much 
 LIKE_KINDS = 5  # So many kinds are alike enough that chance mostly passes or fails them together.
 REWEIGHTINGS = 4
 FURTHER_KIND = 2.5  # Once copies are certain, a further kind needs so many standard errors.
+VAGUE_ERROR = 0.008  # A kind with a larger error would throw the sum off, so it needs as many as the first kind did.
 LISTED_CHANCE = 0.25  # A row is listed as a copy if the rows of its class are copies at least this often.
 
 
@@ -99,11 +100,11 @@ def near_copies(queries: Queries, groups: Ints, matches: Mapping[str, Matches]) 
     classifier = Classifier.fit(queries[is_real], {name: each[is_real] for name, each in matches.items()})
     classes = classifier.classes(queries, matches)
     weights = _matching_weights(matches, groups, classes == N_CLASSES)
-    shares = np.array(
+    counts = np.array(
         [np.bincount(classes[groups == group], minlength=N_CLASSES + 1) for group in range(groups.max() + 1)]
     )
-    sizes = shares.sum(axis=1).tolist()
-    shares = (shares / shares.sum(axis=1, keepdims=True))[:, :N_CLASSES]
+    sizes = counts.sum(axis=1).tolist()
+    shares = (counts / counts.sum(axis=1, keepdims=True))[:, :N_CLASSES]
     seen, planted = shares[RELEASE], shares[FIRST_PLANTED:]
     chance = np.bincount(classes[is_real], weights, N_CLASSES + 1)[:N_CLASSES]
     is_visible = np.maximum(planted - 2 * chance, 0).sum(axis=1) >= MIN_CONTRAST
@@ -158,16 +159,20 @@ class _Mixture:
             shares = (self.needed_errors + ndtri(0.9)) * (self.kinds**2 / variances).sum(axis=1) ** -0.5
         return shares
 
+    def _pooled(self, seen: Floats) -> Floats:
+        return (seen * self.n_release + self.chance * self.n_real + 1) / (self.n_release + self.n_real)
+
     def _without_copies(self, seen: Floats) -> Floats:
         """The variance of each class's excess if both tables are samples of one population."""
-        pooled = (seen * self.n_release + self.chance * self.n_real + 1) / (self.n_release + self.n_real)
-        return pooled * (1 / self.n_release + 1 / self.n_real)
+        return self._pooled(seen) * (1 / self.n_release + 1 / self.n_real)
 
     def fit(self) -> tuple[Estimate, Floats]:
         """The share of all copies, and the share of the release that they put in each class."""
         variances = self._without_copies(self.seen)
-        errors = (self.kinds**2 / variances).sum(axis=1) ** -0.5
-        shares = self.kinds @ ((self.seen - self.chance) / variances) * errors**2
+        # The noise in `chance` is part of the excess. Were it in the patterns too, every kind would seem to fit.
+        patterns = self.kinds + self.chance - self._pooled(self.seen)
+        errors = (patterns**2 / variances).sum(axis=1) ** -0.5
+        shares = patterns @ ((self.seen - self.chance) / variances) * errors**2
         if (shares / errors).max() < self.needed_errors:
             # Nothing is found, so the kinds that could have been seen best speak.
             best = np.argmax(np.where(errors <= 2 * errors.min(), shares, -np.inf))
@@ -193,9 +198,11 @@ class _Mixture:
             if not is_copy[used].any():
                 used, amounts = np.array([clearest]), np.zeros(1)
             covariance = np.linalg.pinv(design[:, used].T @ design[:, used])
-            certainties = amounts / np.sqrt(covariance.diagonal())
+            errors = np.sqrt(covariance.diagonal())
+            needed = np.where(is_copy[used] & (errors > VAGUE_ERROR), self.needed_errors, FURTHER_KIND)
+            certainties = amounts / errors / needed
             certainties[is_copy[used] & (is_copy[used].sum() == 1)] = np.inf
-            if certainties.min() >= FURTHER_KIND:
+            if certainties.min() >= 1:
                 break
             used = np.delete(used, certainties.argmin())
         copies = (amounts * is_copy[used]) @ (terms[used] + self.chance)

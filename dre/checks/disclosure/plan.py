@@ -70,12 +70,12 @@ class Search:
         elif self.targets:
             found |= {(MEMBERS, name): each for name, each in self.targets.queries.search(records, NEIGHBOURS).items()}
         is_text = np.array([name in self.reader.free_texts for name in self.reader.names])
-        rarities = self.rarity.of_rows(records.values[:, ~is_text])
+        rarities = self.rarity.of_rows(records.values, ~is_text)
         topics = {ROWS: entries(side, records.hashes, rows, rarities.astype(int))}
         if is_text.any():
-            texts = records.values[:, is_text]
-            hashes = hash_together([records.hashes, *texts.T], len(rows))
-            topics[ROWS_WITH_TEXTS] = entries(side, hashes, rows, (rarities + self.rarity.of_rows(texts)).astype(int))
+            hashes = hash_together([records.hashes, *records.values[:, is_text].T], len(rows))
+            rarities += self.rarity.of_rows(records.values, is_text)
+            topics[ROWS_WITH_TEXTS] = entries(side, hashes, rows, rarities.astype(int))
         if self.values.sought:
             topics[VALUES] = self.values.entries(side, cells)
         return found, topics | dict(self.questions.entries(self.reader, read, side, rows))

@@ -14,9 +14,11 @@ from dre.models.sums import Sums
 UNUSUAL_SHARES = (1.0, 0.5, 0.1)  # Chance matches are mostly of common rows, so the rarer rows are also tested alone.
 ALIKE_ROWS = 50  # So many real rows, those most like another, show how much rarity two people can share.
 MIN_DECAY, DECAY_MARGIN = 1.0, 1.5  # Shared rarity is taken to fall off this much more slowly than it is seen to.
-# Some tables hold a few records twice, and a split may part each pair. So many copies are needed to rule that out, if
-# neither table holds such a record twice, and if only the release does.
-COPIES_NEEDED = 3, 10
+# Some tables hold a few records twice, and a split may part each pair. So many copies are needed to rule that out if
+# neither table holds such a record twice, and so many if only the release does.
+COPIES_NEEDED = 5, 10
+SURE_COPIES, SURE_MATCHES = 3, 0.01  # So few copies are enough, if chance would give under so many matches as rare.
+DOUBTFUL_MATCHES = 1e-4  # A single copy is in doubt if chance would give under so many.
 FEW_MATCHES = 5.0  # Two rows are the same record if chance would give fewer matches that are as rare.
 REPEATED_COUNT = 4  # A row is repeated if both tables together hold it so often.
 MIN_REPEATED_SHARE = 0.2
@@ -118,16 +120,19 @@ def copied_uniques(tally: Tally, shared: Floats, missed: Floats) -> CopiedUnique
     n_copied, n_pairs, n_release_pairs = (
         each[expected < FEW_MATCHES].max(initial=0) for each in (copied, pairs, release_pairs)
     )
-    is_suspect = bool(is_too_rare and not n_pairs)
-    is_certain = is_too_many or (is_suspect and bool(n_copied >= COPIES_NEEDED[int(n_release_pairs > 0)]))
-    return CopiedUniques(
-        int(copied[0]), expected_hits(pairs[0], counts.size_ratio), is_certain, is_suspect and not is_certain
+    is_certain = is_too_rare and not n_pairs and n_copied >= COPIES_NEEDED[int(n_release_pairs > 0)]
+    n_sure, n_doubtful = (
+        0 if n_pairs else copied[expected < limit].max(initial=0) for limit in (SURE_MATCHES, DOUBTFUL_MATCHES)
     )
+    is_certain = bool(is_too_many or is_certain or (n_sure >= SURE_COPIES and not n_release_pairs))
+    by_chance = expected_hits(pairs[0], counts.size_ratio)
+    return CopiedUniques(int(copied[0]), by_chance, is_certain, bool(n_doubtful) and not is_certain)
 
 
 def _matches_by_chance(rarities: Floats, shared: Floats, missed: Floats) -> Floats:
     """A bound on the chance that a fresh row is identical to a real one, and has at least each of these rarities."""
     gaps = missed / np.maximum(shared + missed, 1e-9)
-    alike = np.sort(shared[gaps <= np.sort(gaps)[:ALIKE_ROWS][-1]])[-ALIKE_ROWS:]
+    is_alike = gaps <= np.sort(gaps)[:ALIKE_ROWS].max()
+    alike = np.sort(shared[is_alike])[-ALIKE_ROWS:]
     decay = DECAY_MARGIN * max(alike.mean() - alike[0], MIN_DECAY)
     return np.where(rarities > alike[0], len(alike) / len(shared) * np.exp(-np.abs(rarities - alike[0]) / decay), 1)
