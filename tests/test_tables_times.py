@@ -165,7 +165,7 @@ LOOKALIKES = {
     "sizes": lambda n: f"{n % 9}m",
     "terms": lambda n: f"{12 + n % 4 * 12} months",
     "seasons": lambda n: f"{1980 + n % 40}-{(81 + n % 40) % 100:02}",
-    "addresses": lambda n: f"{n % 20 + 1} Main Street",
+    "rooms": lambda n: f"{n % 20 + 1} Main Hall",
 }
 
 

@@ -70,7 +70,8 @@ _GIVEN_NAMES = (
     "|melissa|michael|michelle|mohammed|nancy|noah|oliver|olivia|omar|patricia|paul|peter|pierre|priya|richard"
     "|robert|ryan|sara|sarah|sofia|sophie|stephanie|steven|susan|thomas|tom|wei|william"
 )
-_MEASUREMENT = r"^-?(\d{1,10}|\d*[.,]\d+([eE][-+]?\d+)?)$"
+_MEASUREMENT = r"^[-+]?(\d{1,10}|\d*[.,]\d+|\d*[.,]?\d+[eE][-+]?\d{1,3})$"
+_FRACTION = r"^[-+]?(\d*[.,]\d|\d+[eE][-+]\d+$)"
 _FULL_NAME = r"^\p{Lu}[\pL.'-]*,?( \p{Lu}[\pL.'-]*){1,2}$"
 
 
@@ -125,7 +126,7 @@ def _has_own_look(words: str, texts: pa.Array) -> Flags:
     if _THINGS.search(words) and not _OWN_NUMBER.fullmatch(words):
         return found
     # Long numbers are made of hexadecimal digits too.
-    return found | (matches(texts, _HEX) & matches(texts, r"(?i)[a-f]\d|\d[a-f]") & ~matches(texts, r"^[-+]?\d*\.\d"))
+    return found | (matches(texts, _HEX) & matches(texts, r"(?i)[a-f]\d|\d[a-f]") & ~matches(texts, _FRACTION))
 
 
 def _fill_the_column(chosen: Flags, counts: Ints) -> bool:
