@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dre.checks.disclosure.ledger import Entries
+from dre.checks.disclosure.ledger import Entries, narrowed
 from dre.checks.disclosure.plan import Searched
 from dre.checks.evidence import ECHOES, RATIOS, claim_name
 from dre.checks.fidelity.ratios import ratio_sums
@@ -75,7 +75,7 @@ def score_partition(
                 matches, topics = searched[role].search.scan(side, cells) if role in searched else ({}, {})
                 log_ratios[role][cells.row_numbers - partition.first_row] = found
                 summaries[role] = Summary.merged([summaries[role], Summary(counts, matches)])
-                entries.append((role, topics))
+                entries.append((role, {topic: narrowed(block) for topic, block in topics.items()}))
     return Scored(summaries, log_ratios.get("synthetic"), entries)
 
 

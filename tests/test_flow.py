@@ -171,7 +171,7 @@ def test_a_remote_cluster_with_tls_gpu_workers_and_s3(bucket, workspace):
 
 @pytest.mark.parametrize("sizes", [[2], pytest.param([1, 3], marks=pytest.mark.slow)], ids=str)
 def test_workers_read_their_own_partitions_and_their_number_changes_nothing(workspace, rng, sizes):
-    """The tables are 8 MB of noise each, of which next to nothing may pass through the scheduler."""
+    """The tables are 8 MB of noise each, of which only a ratio and a hash for each row may pass the scheduler."""
     tables = workspace.folder / "real.parquet", workspace.folder / "release.csv"
     real, release = (pd.DataFrame(rng.normal(mean, 1, (120_000, 8))).add_prefix("x") for mean in (0, 0.1))
     real.to_parquet(tables[0], row_group_size=25_000)
@@ -187,7 +187,7 @@ def test_workers_read_their_own_partitions_and_their_number_changes_nothing(work
             with counting_proxy(address) as (proxy, passed):
                 run = workspace.run("run", "real.parquet", "release.csv", *flags, "--cluster", proxy, "--release", size)
             assert run.returncode == 0, run.stderr
-            assert 4 * 240_000 < sum(passed) < 3_000_000
+            assert 0 < sum(passed) - (4 + 14) * 240_000 < 2_000_000
             store = dre.Store(workspace.folder / "dre-store")
             assert_close(results(report := store.latest("real", str(size))), results(expected))
             written = pd.read_parquet(store.locate(report, "rows.parquet"))

@@ -32,6 +32,11 @@ def entries(side: int, keys: Ints, rows: Ints, details: Ints | int = 0) -> Entri
     return made
 
 
+def narrowed(block: Entries) -> Entries:
+    """The same entries in the smallest types that hold them, to be sent from a worker."""
+    return block.astype([(name, np.min_scalar_type(block[name].max(initial=0))) for name in ENTRY.names or ()])
+
+
 class Ledger:
     def __init__(self) -> None:
         self._file, self._size = SpooledTemporaryFile(HELD_BYTES), 0  # noqa: SIM115
@@ -40,7 +45,8 @@ class Ledger:
         self._starts: dict[str, list[Ints]] = defaultdict(list)
 
     def add(self, by_topic: Mapping[str, Entries]) -> None:
-        for topic, block in by_topic.items():
+        for topic, given in by_topic.items():
+            block = given.astype(ENTRY, copy=False)
             ranges = (block["key"] >> np.uint64(64 - RANGE_BITS)).astype(np.uint16)
             self._starts[topic].append(self._size + np.append(0, np.bincount(ranges, None, 2**RANGE_BITS).cumsum()))
             try:
