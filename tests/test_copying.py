@@ -53,6 +53,25 @@ def test_edited_copies_fail_and_their_share_and_rows_are_found(rng, edit, size, 
     assert n_right > 0.7 * len(listed)
 
 
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda rows, donors: rows.assign(income=donors["income"]),
+        lambda rows, donors: rows.assign(income=rows["income"] + 1),
+        lambda rows, donors: rows.assign(rent=donors["rent"], food=donors["food"]),
+        lambda rows, donors: rows.assign(sex=donors["sex"], region=donors["region"]),
+        lambda rows, donors: rows.assign(age=rows["age"] + 1, fuel=rows["fuel"].round(-1)),
+    ],
+    ids=["the rarest replaced", "the rarest moved", "two numbers replaced", "two labels replaced", "two rounded"],
+)
+def test_copies_that_all_have_the_same_columns_edited_are_found(rng, edit):
+    real, release = measured(2_000, rng), measured(2_000, rng)
+    release[:80] = edit(real[:80], release[:80])
+    copying = disclosure_report(real, release).copying
+    assert copying.interval[0] > 0.01
+    assert copying.share == pytest.approx(0.04, abs=0.02)
+
+
 def test_the_report_says_how_few_edited_copies_would_show(rng):
     wide, narrow = (disclosure_report(*rng.normal(size=(2, 2_000, width))).copying.detectable for width in (12, 2))
     assert 0 < wide.with_noise < 0.03
@@ -201,7 +220,7 @@ def test_the_ledger_gives_every_entry_once_and_never_parts_a_key(sizes, limit, s
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(ledger, "JOINED_ENTRIES", limit)
         for block in blocks:
-            book.add({"sought": block, "other": block[:3]})
+            book.add({"sought": ledger.narrowed(block), "other": block[:3]})
         parts = [part for topic, part in book.parts() if topic == "sought"]
     assert sorted(np.concatenate(parts).tolist()) == sorted(np.concatenate(blocks).tolist())
     assert sum(len(set(part["key"])) for part in parts) == len(set(np.concatenate(blocks)["key"]))

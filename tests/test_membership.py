@@ -37,7 +37,7 @@ def test_fresh_data_exposes_no_one(tables, columns):
     report = disclosure_report(real, release, holdout=holdout)
     assert disclosure_of(report).status == "pass"
     assert report.disclosure.membership.auc == pytest.approx(0.5, abs=0.04)
-    assert report.disclosure.membership.interval[0] <= 0.01
+    assert report.disclosure.membership.true_positive_rate < 0.04
     assert report.exposed_rows.empty
 
 

@@ -5,12 +5,13 @@ out, and by how much it differs from them. Real rows, each left out in turn, sho
 classes, and planted copies show how each kind of copy would. The release is then fitted as a mixture of these.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 from scipy.optimize import nnls
-from scipy.special import ndtri
+from scipy.special import betainc, ndtri
 
 from dre.checks.disclosure.chance import FALSE_ALARMS, Estimate
 from dre.checks.disclosure.ledger import REAL, RELEASE
@@ -37,9 +38,12 @@ N_CLASSES = N_RARE_CLASSES + len(DISTANCE_RATIOS) * len(NOISE_SIZES)  # This num
 STRATA = 4
 MIN_CONTRAST = 0.08  # A kind of copy is fitted only if it stands out this much more often than a fresh row.
 LIKE_KINDS = 5  # So many kinds are alike enough that chance mostly passes or fails them together.
-REWEIGHTINGS = 4
-FURTHER_KIND = 2.5  # Once copies are certain, a further kind needs so many standard errors.
-VAGUE_ERROR = 0.008  # A kind with a larger error would throw the sum off, so it needs as many as the first kind did.
+REWEIGHTINGS = 20
+# A further kind must lower the fit's chi-square by this much.
+TERM_COST = 8.0
+# A few plain copies can look like many well-hidden ones. The fit then takes the few, by this cost of the share's log.
+SHARE_COST, SMALL_SHARE = 6.0, 0.03
+EVIDENT_EXCESS, EVIDENT_LEVEL = 2.0, 0.01  # A class surely holds copies if it is so many times fuller, at this level.
 LISTED_CHANCE = 0.25  # A row is listed as a copy if the rows of its class are copies at least this often.
 
 
@@ -173,14 +177,25 @@ class _Mixture:
         patterns = self.kinds + self.chance - self._pooled(self.seen)
         errors = (patterns**2 / variances).sum(axis=1) ** -0.5
         shares = patterns @ ((self.seen - self.chance) / variances) * errors**2
-        if (shares / errors).max() < self.needed_errors:
-            # Nothing is found, so the kinds that could have been seen best speak.
-            best = np.argmax(np.where(errors <= 2 * errors.min(), shares, -np.inf))
-            return Estimate(shares[best], errors[best], False), np.zeros(N_CLASSES)
-        return self._mix(int(np.argmax(shares / errors)))
+        evident = self._evident()
+        if evident[0].is_certain or (shares / errors).max() >= self.needed_errors:
+            mixed = self._mix()
+            return evident if evident[0].interval[0] > mixed[0].interval[0] else mixed
+        # Nothing is found, so the kinds that could have been seen best speak.
+        best = np.argmax(np.where(errors <= 2 * errors.min(), shares, -np.inf))
+        return Estimate(shares[best], errors[best], False), np.zeros(N_CLASSES)
 
-    def _mix(self, clearest: int) -> tuple[Estimate, Floats]:
-        """Fit every kind, and drop the least certain one until the rest are all needed."""
+    def _evident(self) -> tuple[Estimate, Floats]:
+        """The excess in the classes that chance cannot have filled. It shows edits that are like no planted one."""
+        seen, chance = self.seen * self.n_release, self.chance * self.n_real
+        odds = EVIDENT_EXCESS * self.n_release / self.n_real
+        tails = betainc(seen + 1e-9, chance + 1, odds / (1 + odds))
+        is_evident = tails < EVIDENT_LEVEL
+        copies, error = (self.seen - self.chance) * is_evident, np.sqrt(self._deviations(self.seen) ** 2 @ is_evident)
+        return Estimate(copies.sum(), error, bool(tails.min() < FALSE_ALARMS / N_CLASSES)), copies
+
+    def _mix(self) -> tuple[Estimate, Floats]:
+        """Find the few kinds that explain the excess best."""
         # Most synthesizers' own rows stand out less often than fresh ones do. The last two terms allow for that.
         is_rare = np.arange(N_CLASSES) < N_RARE_CLASSES
         terms = np.vstack([self.kinds, -self.chance * is_rare, -self.chance * ~is_rare])
@@ -191,25 +206,30 @@ class _Mixture:
             design = (terms / (deviations := self._deviations(expected))).T
             fitted = terms.T @ nnls(design, excess / deviations, maxiter=100 * len(terms))[0]
             expected = (expected + np.maximum(self.chance + fitted, 0)) / 2
-        used = np.arange(len(terms))
-        while True:
-            amounts = nnls(design[:, used], excess / deviations, maxiter=100 * len(terms))[0]
-            used, amounts = used[amounts > 0], amounts[amounts > 0]
-            if not is_copy[used].any():
-                used, amounts = np.array([clearest]), np.zeros(1)
-            covariance = np.linalg.pinv(design[:, used].T @ design[:, used])
-            errors = np.sqrt(covariance.diagonal())
-            needed = np.where(is_copy[used] & (errors > VAGUE_ERROR), self.needed_errors, FURTHER_KIND)
-            certainties = amounts / errors / needed
-            certainties[is_copy[used] & (is_copy[used].sum() == 1)] = np.inf
-            if certainties.min() >= 1:
-                break
-            used = np.delete(used, certainties.argmin())
-        copies = (amounts * is_copy[used]) @ (terms[used] + self.chance)
-        return Estimate(amounts @ is_copy[used], np.sqrt(is_copy[used] @ covariance @ is_copy[used]), True), copies
+
+        def cost(used: list[int]) -> float:
+            amounts, misfit = nnls(design[:, used], excess / deviations)
+            share = amounts @ is_copy[used]
+            return misfit**2 + TERM_COST * len(used) + SHARE_COST * np.log(share + SMALL_SHARE) if share > 0 else np.inf
+
+        used = _cheapest_subset(len(terms), cost)
+        amounts = nnls(design[:, used], excess / deviations)[0] * is_copy[used]
+        variance = is_copy[used] @ np.linalg.pinv(design[:, used].T @ design[:, used]) @ is_copy[used]
+        return Estimate(amounts.sum(), np.sqrt(variance), True), amounts @ (terms[used] + self.chance)
 
     def _deviations(self, expected: Floats) -> Floats:
         """Of each class's excess. The release, the real rows and the planted ones are each a sample."""
         copies = np.maximum(expected - self.chance, 0)
         variances = (expected + 1 / self.n_release) / self.n_release + (self.chance + 1 / self.n_real) / self.n_real
         return np.sqrt(variances + copies.sum() * (copies + copies.sum() / self.n_planted) / self.n_planted)
+
+
+def _cheapest_subset(count: int, cost: Callable[[list[int]], float]) -> list[int]:
+    """Start from the best single term or pair, and add, drop or swap a term for as long as that lowers the cost."""
+    best = min((list(each) for size in (1, 2) for each in combinations(range(count), size)), key=cost)
+    while True:
+        kept = [best, *map(list, combinations(best, len(best) - 1))]
+        moves = [*filter(None, kept), *([*each, term] for each in kept for term in range(count) if term not in best)]
+        if (better := min(moves, key=cost)) is best:
+            return best
+        best = better

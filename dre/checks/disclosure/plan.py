@@ -112,9 +112,10 @@ def search_samples(
     reads = [_reader(encoding, table, side) for side, table in enumerate(cells)]
     real, release = (reader.read(read, table.row_numbers) for read, table in zip(reads, cells, strict=True))
     tested = [at_most(np.arange(len(table)), settings.copy_rows, rng) for table in cells]
-    planted, kinds = planted_copies(reader, reads[REAL], len(real), rng)
-    groups = np.concatenate([np.repeat([REAL, RELEASE], list(map(len, tested))), FIRST_PLANTED + kinds])
     rarity = Rarity.of(real)
+    by_rarity = [reader.names[place] for place in rarity.rarest_columns(real.values[tested[0]])]
+    planted, kinds = planted_copies(reader, reads[REAL], len(real), by_rarity, rng)
+    groups = np.concatenate([np.repeat([REAL, RELEASE], list(map(len, tested))), FIRST_PLANTED + kinds])
     queries = rarity.queries(Records.joined([real[tested[0]], release[tested[1]], planted]), groups == REAL)
     search = Search(
         encoding,

@@ -50,6 +50,10 @@ class Rarity:
         blocks = block_slices(len(values), 8 * values.shape[1], 16 * 2**20)
         return np.concatenate([self.of_cells(values[block], True)[:, columns].sum(axis=1) for block in blocks])
 
+    def rarest_columns(self, values: Ints) -> Ints:
+        """The columns' places, from that in which these counted rows have the rarest values."""
+        return np.argsort(-self.of_cells(values, True).mean(axis=0), kind="stable")
+
     def queries(self, records: Records, is_own: Flags) -> Queries:
         return Queries(records, self.of_cells(records.values, is_own), is_own)
 
