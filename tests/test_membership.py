@@ -37,8 +37,14 @@ def test_fresh_data_exposes_no_one(tables, columns):
     report = disclosure_report(real, release, holdout=holdout)
     assert disclosure_of(report).status == "pass"
     assert report.disclosure.membership.auc == pytest.approx(0.5, abs=0.04)
-    assert report.disclosure.membership.true_positive_rate < 0.04
+    assert report.disclosure.membership.interval[0] <= 0.01
     assert report.exposed_rows.empty
+
+
+def test_the_attack_learns_nothing_from_the_holdout_alone(rng):
+    runs = ([simulate.census(1_000, rng) for _ in range(3)] for _ in range(6))
+    reports = (disclosure_report(real, release, holdout=holdout) for real, release, holdout in runs)
+    assert np.mean([each.disclosure.membership.auc for each in reports]) == pytest.approx(0.5, abs=0.015)
 
 
 @pytest.mark.parametrize("training_rows", [200_000, 600])

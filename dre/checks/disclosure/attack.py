@@ -45,7 +45,7 @@ class Attacked:
 
 
 def attacked(targets: Targets, in_release: Mapping[str, Matches], rng: np.random.Generator) -> Attacked:
-    scores, is_member, is_unusual = targets.combined(in_release, rng), targets.is_member, targets.is_unusual
+    scores, is_member, is_unusual = targets.combined(in_release), targets.is_member, targets.is_unusual
     attacks = targets.attacks(in_release)
     ranks = _ranks(scores, attacks["rare cells shared"], rng)
     singles = {name: performance(_ranks(each, each, rng), is_member, rng) for name, each in attacks.items()}

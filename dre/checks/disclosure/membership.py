@@ -50,6 +50,7 @@ class Targets:
 
     queries: Queries
     is_member: Flags
+    folds: Ints
     in_reference: Mapping[str, Matches]
     value_ratios: Floats
 
@@ -62,11 +63,15 @@ class Targets:
         # Rarities are counted in both tables together, so they say nothing about which one a person is in.
         rarities = Rarity.of(Records.joined([real, reference]), rarest_share=0).of_cells(people.values, True)
         queries = Queries(people, rarities, ~is_member)
-        in_release = count_in(release.values, people.values) * len(reference) / len(release)
-        in_reference = count_in(reference.values, people.values) - ~is_member[:, None]
-        unseen = min(1, len(reference) / len(release)) / 2
-        value_ratios = np.log((in_release + unseen) / (in_reference + 0.5), dtype=np.float32)
-        return cls(queries.as_strangers(), is_member, queries.search(reference, NEIGHBOURS), value_ratios)
+        folds, value_ratios = _balanced_folds(is_member, rng), np.empty(people.values.shape, np.float32)
+        in_release, in_reference = (count_in(table.values, people.values) for table in (release, reference))
+        for is_own in folds == np.arange(FOLDS)[:, None]:
+            # A whole fold is left out of the counts. If only the person were, one count would mark the outsiders.
+            left_out = people.values[is_own & ~is_member]
+            others = in_reference[is_own] - count_in(left_out, people.values[is_own])
+            scale = (len(reference) - len(left_out)) / len(release)
+            value_ratios[is_own] = np.log((in_release[is_own] * scale + min(1, scale) / 2) / (others + 0.5))
+        return cls(queries.as_strangers(), is_member, folds, queries.search(reference, NEIGHBOURS), value_ratios)
 
     @property
     def is_unusual(self) -> Flags:
@@ -87,7 +92,7 @@ class Targets:
             "rare values present": self.value_ratios.sum(axis=1, dtype=float),
         }
 
-    def combined(self, in_release: Mapping[str, Matches], rng: np.random.Generator) -> Floats:
+    def combined(self, in_release: Mapping[str, Matches]) -> Floats:
         """The attacks' aggregate, with each person scored by trees that were fitted on the others."""
         shared, shared_reference = (each["rare cells"].scores for each in (in_release, self.in_reference))
         distances, distances_reference = (-each["distance"].scores for each in (in_release, self.in_reference))
@@ -103,12 +108,11 @@ class Targets:
                 self.value_ratios[:, varied],
             ]
         )
-        # An outsider is missing from the reference's counts and a member is not. Trees that may only rise with each
-        # piece of evidence cannot learn from that, since it makes a member's evidence weaker.
+        # Trees that may only rise with each piece of evidence cannot learn much from the chance make-up of the groups.
         context = np.column_stack([self.queries.rarities.sum(axis=1), self.queries.rarities.max(axis=1)])
         rising = _TREES | {"monotone_constraints": [1] * evidence.shape[1] + [0] * context.shape[1]}
         evidence = np.hstack([evidence, context])
-        folds, scores = _balanced_folds(self.is_member, rng), np.empty(len(evidence))
+        folds, scores = self.folds, np.empty(len(evidence))
         for fold in range(FOLDS):
             training = lightgbm.Dataset(evidence[folds != fold], self.is_member[folds != fold], params=rising)
             trees = lightgbm.train(rising, training, ROUNDS)
