@@ -7,14 +7,28 @@ from collections.abc import Callable
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from benchmarks import calibration, kernel_pass, known_ratios, localisation, orchestration, rules, sensitivity, speed
+from benchmarks import (
+    calibration,
+    disclosure,
+    kernel_pass,
+    known_ratios,
+    localisation,
+    orchestration,
+    rules,
+    sensitivity,
+    speed,
+)
 
 PARTS: list[Callable[[argparse.Namespace], None]] = [
     sensitivity.releases,
     sensitivity.faults,
-    sensitivity.copies,
     sensitivity.needle,
     sensitivity.text,
+    disclosure.attacks,
+    disclosure.copies,
+    disclosure.edits,
+    disclosure.innocents,
+    disclosure.growth,
     calibration.rejections,
     calibration.verdicts,
     calibration.alarms,
@@ -49,6 +63,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", help=f"by default all: {', '.join(named)}")
     parser.add_argument("--data", type=Path, help="the folder of public tables")
     parser.add_argument("--peers", type=Path, help="the Python of an environment with the peers")
+    parser.add_argument("--anonymeter", type=Path, help="the Python of an environment with anonymeter")
     parser.add_argument("--scale", type=float, default=1.0, help="a factor on the runs; the page is then left alone")
     parser.add_argument("--page", type=Path, default=Path(__file__).parents[1] / "docs/benchmarks.md")
     options = parser.parse_args()

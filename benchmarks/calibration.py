@@ -90,6 +90,10 @@ class Split(NamedTuple):
     by: str
     person: str | None = None  # Where people have several rows, one row of each is taken.
 
+    @property
+    def name(self) -> str:
+        return self.table.replace("/real", "").removesuffix(".parquet")
+
 
 SPLITS = (
     Split("adult/real", "income ~ age + I(age^2) + race * sex + education", "income", "race"),
@@ -114,18 +118,20 @@ SPLITS = (
 SPLIT_ROWS = (3_000, 3_000, 3_000, 10_000)  # Runs take these sizes in turn, if the table has so many.
 
 
-def _split_statuses(seed: int, data: Path, split: Split) -> tuple[int, str, str]:
-    """The rows a side, and the verdict without the named uses and with them. Those change no other check."""
+def halves(seed: int, data: Path, split: Split) -> tuple[pd.DataFrame, pd.DataFrame]:
     rows, rng = public_table(data, split.table), np.random.default_rng(seed)
     rows = rows.sample(frac=1, random_state=rng).drop_duplicates(split.person) if split.person else rows
     rows = rows.sample(frac=1, random_state=rng)  # People with many rows would otherwise stand first.
     size = min(SPLIT_ROWS[seed % len(SPLIT_ROWS)], len(rows) // 2)
-    analyses = [split.analysis] if split.analysis else []
-    verdict = dre.evaluate(
-        rows[:size], rows[size : 2 * size], seed=seed, analyses=analyses, target=split.target, by=split.by
-    ).verdict
+    return rows[:size], rows[size : 2 * size]
+
+
+def _split_statuses(seed: int, data: Path, split: Split) -> tuple[int, str, str]:
+    """The rows a side, and the verdict without the named uses and with them. Those change no other check."""
+    (real, other), analyses = halves(seed, data, split), [split.analysis] if split.analysis else []
+    verdict = dre.evaluate(real, other, seed=seed, analyses=analyses, target=split.target, by=split.by).verdict
     others = {check.status for check in verdict.checks if check.name != "purposes"}
-    return size, next(each for each in ("fail", "inconclusive", "pass") if each in others), verdict.status
+    return len(real), next(each for each in ("fail", "inconclusive", "pass") if each in others), verdict.status
 
 
 def alarms(options: Namespace) -> None:
@@ -133,8 +139,7 @@ def alarms(options: Namespace) -> None:
     for split in SPLITS:
         sizes, *statuses = zip(*in_parallel(_split_statuses, 40 * options.scale, options.data, split), strict=True)
         counts = (each.count(status) for each in statuses for status in ("pass", "fail"))
-        name = split.table.replace("/real", "").removesuffix(".parquet")
-        row(name, " and ".join(f"{size:,}" for size in sorted(set(sizes))), len(sizes), *counts)
+        row(split.name, " and ".join(f"{size:,}" for size in sorted(set(sizes))), len(sizes), *counts)
 
 
 def _is_ordered(seed: int, dimensions: int) -> bool:

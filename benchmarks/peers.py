@@ -25,5 +25,20 @@ def run_mostlyai(folder: Path) -> None:
     qa.report(syn_tgt_data=synthetic, trn_tgt_data=real, report_path=folder / "report.html")
 
 
+def run_anonymeter(folder: Path) -> None:
+    """Saves its risks of singling out and of linking, each with the lower end of its 95% interval."""
+    import pandas as pd
+    from anonymeter.evaluators import LinkabilityEvaluator, SinglingOutEvaluator
+
+    real, release, holdout = (pd.read_csv(folder / f"{name}.csv") for name in ("real", "release", "holdout"))
+    np.random.seed(0)  # noqa: NPY002
+    halves = list(real.columns[::2]), list(real.columns[1::2])
+    singling_out = SinglingOutEvaluator(real, release, control=holdout, n_attacks=500, seed=0)
+    linking = LinkabilityEvaluator(real, release, halves, control=holdout, n_attacks=2_000, n_neighbors=10)
+    risks = singling_out.evaluate("multivariate").risk(), linking.evaluate(n_jobs=1).risk()
+    np.savez(folder / "answer.npz", risks=[(each.value, each.ci[0]) for each in risks])
+
+
 if __name__ == "__main__":
-    {"densratio": run_densratio, "mostlyai": run_mostlyai}[sys.argv[1]](Path(sys.argv[2]))
+    peers = {"densratio": run_densratio, "mostlyai": run_mostlyai, "anonymeter": run_anonymeter}
+    peers[sys.argv[1]](Path(sys.argv[2]))

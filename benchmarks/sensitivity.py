@@ -97,31 +97,3 @@ def text(options: Namespace) -> None:
             )
             score = f"{report.utility.score:.3f}"
             row(name, f"{n_rows:,}", score, *(each.status for each in statuses), worst.name if worst.blame else "")
-
-
-def copies(options: Namespace) -> None:
-    real, holdout, gretel, flipped = (
-        public_table(options.data, f"adult/{name}")
-        for name in ("real", "holdout", "releases/gretel", "releases/flip10")
-    )
-    rng, numeric = np.random.default_rng(0), real.select_dtypes("number").columns
-    tenth, half = real.sample(frac=0.1, random_state=0), len(real) // 2
-
-    def with_noisy_tenth(deviations: float) -> pd.DataFrame:
-        noise = rng.normal(size=(len(tenth), len(numeric))) * deviations * real[numeric].std().to_numpy()
-        return pd.concat([holdout[len(tenth) :], tenth.assign(**(tenth[numeric] + noise))])
-
-    cases = {
-        "A copy": real,
-        "flip10": flipped,
-        "10% exact copies": with_noisy_tenth(0),
-        **{f"10% copies with noise of {size} deviations": with_noisy_tenth(size) for size in (0.01, 0.05, 0.1)},
-        "Half gretel, half holdout": pd.concat([gretel[:half], holdout[:half]]),
-        "Half gretel, half copies": pd.concat([gretel[:half], real.sample(half, random_state=0)]),
-    }
-    header("Release of Adult", "Copied", "Flagged", "Divergence", "Verdict")
-    for name, release in cases.items():
-        report = dre.evaluate(real, release)
-        row(
-            name, report.copying.share, report.copying.flagged, report.divergences.jensen_shannon, report.verdict.status
-        )
