@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from dre.checks.disclosure.search import Matches
-from dre.models.sums import Sums, gathered
+from dre.models.sums import Sums, merged_by_key
 
 
 @dataclass(frozen=True, repr=False)
@@ -22,8 +22,7 @@ class Summary:
 
     @classmethod
     def merged(cls, parts: Sequence[Summary]) -> Summary:
-        counts, matches = gathered(part.counts for part in parts), gathered(part.matches for part in parts)
         return cls(
-            {key: Sums.merged(each) for key, each in counts.items()},
-            {key: Matches.merged(each) for key, each in matches.items()},
+            merged_by_key((part.counts for part in parts), Sums.merged),
+            merged_by_key((part.matches for part in parts), Matches.merged),
         )

@@ -1,7 +1,7 @@
 """Sums by key, which is the form of all that is counted over every row of a table."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,10 +41,12 @@ class Sums:
         return counts
 
 
-def gathered[Key, Value](parts: Iterable[Mapping[Key, Value]]) -> dict[Key, list[Value]]:
-    """The values that some mappings have under each key, ready to be merged."""
+def merged_by_key[Key, Value](
+    parts: Iterable[Mapping[Key, Value]], merge: Callable[[list[Value]], Value]
+) -> dict[Key, Value]:
+    """Merge the values that some mappings have under each key."""
     by_key = defaultdict(list)
     for part in parts:
         for key, value in part.items():
             by_key[key].append(value)
-    return by_key
+    return {key: merge(values) for key, values in by_key.items()}

@@ -7,7 +7,7 @@ import numpy as np
 
 from dre.checks.disclosure.ledger import Entries, Grouped
 from dre.models.arrays import Flags, Ints
-from dre.models.sums import Sums, gathered
+from dre.models.sums import Sums, merged_by_key
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,10 +24,9 @@ class Tally:
 
     @classmethod
     def merged(cls, parts: Sequence[Tally]) -> Tally:
-        sums, pairs = gathered(part.sums for part in parts), gathered(part.pairs for part in parts)
         return cls(
-            {name: Sums.merged(each) for name, each in sums.items()},
-            {name: np.hstack(each) for name, each in pairs.items()},
+            merged_by_key((part.sums for part in parts), Sums.merged),
+            merged_by_key((part.pairs for part in parts), np.hstack),
         )
 
 
