@@ -9,7 +9,8 @@ import typer
 
 from dre.settings import Settings
 
-_SINGULAR = {"types": "--type", "models": "--model", "rules": "--rule", "analyses": "--analysis", "keys": "--key"}
+_SINGULAR = {name: f"--{name[:-1]}" for name in ("types", "models", "rules", "keys", "links", "lookups")}
+_SINGULAR["analyses"] = "--analysis"
 
 
 def with_settings(command: Callable[..., None]) -> Callable[..., None]:

@@ -5,14 +5,13 @@ from collections.abc import Mapping, Sequence
 from typing import Unpack
 
 from dre import stages
-from dre.checks.fidelity.two_sample import TwoSampleTest
+from dre.checks.fidelity.two_sample import TwoSampleTest, either
 from dre.columns.declarations import with_sdv_metadata
 from dre.errors import InputError
 from dre.io.opening import Table, open_table
 from dre.local import LocalExecutor, Progress
 from dre.options import Options, with_setting_keywords
-from dre.passes import Ingestion
-from dre.pipeline import prepare_real, run_pipeline
+from dre.pipeline import ingestion, prepare_real, run_pipeline
 from dre.reports.ranking import Standing, ranking
 from dre.reports.report import Report
 from dre.settings import Settings
@@ -152,9 +151,13 @@ def two_sample_test(
     True
     """
     chosen, run = _settings(settings, None, options), LocalExecutor()
-    _, encoder = prepare_real(run, open_table(real, "real"), chosen, is_reused=False)
-    other = Ingestion(run, open_table(synthetic, "synthetic"), chosen).sample(run)
-    return stages.run_test(stages.encode(encoder, other, "synthetic", chosen, describe=False))
+    _, encoder, grouping = prepare_real(run, open_table(real, "real"), chosen, is_reused=False)
+    other = ingestion(run, open_table(synthetic, "synthetic"), chosen).grouped(run, grouping)
+    comparison = stages.encode(encoder, other, "synthetic", chosen, describe=False)
+    tests = [stages.run_test(comparison)]
+    if comparison.has_wholes:
+        tests.append(stages.run_unit_test(stages.take_census(comparison, encoder, other)))
+    return either(tests)
 
 
 def _is_path(table: Table) -> bool:

@@ -34,6 +34,10 @@ class Options(TypedDict, total=False):
     sheet: str | None
     weight: str | None
     copies: str | None
+    unit: str | None
+    order: Names
+    links: Names
+    lookups: Names
     rules: Names
     analyses: Names
     by: str | None

@@ -13,6 +13,7 @@ from dre import stages
 from dre.checks.disclosure.joining import Tallies, tallied
 from dre.checks.disclosure.ledger import Ledger
 from dre.executor import Answer, Executor, Later, itself
+from dre.io.grouping import Grouping
 from dre.io.partitions import Partition
 from dre.io.sampling import Outline
 from dre.io.sources import Source
@@ -20,7 +21,7 @@ from dre.models.threads import core_share
 from dre.reports.rows import RowScores
 from dre.reports.schema import InputRecord
 from dre.scoring import Scored
-from dre.settings import Settings
+from dre.settings import ROWS, Settings
 
 MAX_THREADS = 8  # Each thread of the local executor holds a partition.
 
@@ -31,12 +32,16 @@ class Ingestion:
     outline: Outline  # This is known once `sample` has returned.
 
     def __init__(self, run: Executor, source: Source, settings: Settings) -> None:
-        self.source, self.settings = source, settings
+        self.settings = settings
+        self._start(run, source)
+
+    def _start(self, run: Executor, source: Source) -> None:
+        self.source = source
         self.on_workers: Later | None = None  # This is the source as workers have it, if any of them can reach it.
         self._planned: tuple[Partition, ...] = ()
         self._started: list[Later] = []
         if source.is_shareable and run.can_reach(source):
-            self.source, self._planned = source.planned(settings)
+            self.source, self._planned = source.planned(self.settings)
             self.on_workers = run(stages.locate, self.source)
             self._started = [run(stages.ingest, self.on_workers, *each, True) for each in self._arguments()]
 
@@ -60,6 +65,15 @@ class Ingestion:
         self.outline = run.fetch(sampled, attrgetter("outline"))
         self.source.check_unchanged()
         return sampled
+
+    def grouped(self, run: Executor, grouping: Grouping | None, sampled: Later | None = None) -> Later:
+        """The sample in whole units. A table is read again only if it was `sampled` by single rows, and not whole."""
+        is_whole = sampled is not None and self.outline.n_rows <= self.settings.training_rows
+        if grouping and not self.source.grouping and not is_whole:
+            sampled = None
+            self._start(run, replace(self.source, grouping=grouping))
+        sampled = self.sample(run) if sampled is None else sampled
+        return run(stages.group, sampled, grouping, self.settings, self.source.role) if grouping else sampled
 
     def partitions(self) -> Iterator[Partition]:
         """The partitions of the second pass. One that no worker can read is read now, and carries its cells."""
@@ -116,7 +130,10 @@ class Scoring:
         for table in self.tables.values():
             table.check_second_pass()
         n_rows = {role: table.outline.n_rows for role, table in self.tables.items()}
-        tallies = {role: tallied(self._ledgers[role], n_rows[role] / n_rows["real"]) for role in self.searched}
+        is_in_order = ROWS in self.tables["real"].settings.order
+        tallies = {
+            role: tallied(self._ledgers[role], n_rows[role] / n_rows["real"], is_in_order) for role in self.searched
+        }
         return scored, self.rows, tallies
 
     def _summaries(self, work: Iterable[tuple[str, Partition]]) -> Iterator[Later]:

@@ -1,22 +1,29 @@
 """The order of the stages, once. The flow, `dre.evaluate` and `DensityRatio` differ only in their executor."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from operator import attrgetter
+from typing import NamedTuple
 
 from dre import stages
 from dre.executor import Executor, Later
+from dre.io.grouping import Grouping
 from dre.io.sources import Source
 from dre.models.portfolio import families
 from dre.passes import Ingestion, Scoring, input_records
 from dre.reports.report import Report
 from dre.reports.rows import RowScores
-from dre.settings import Settings
+from dre.settings import ROWS, Settings
+from dre.units.views import View, views_of
 
 # Three stages at once fill the cores while one of them runs Python. On a larger sample they would fill the memory.
 TRAINING_THREADS, SIDE_BY_SIDE_CELLS = 3, 20_000_000
 
-PreparedReal = tuple[Ingestion, Later]  # These are the real table's first pass and its encoder.
+
+class PreparedReal(NamedTuple):
+    table: Ingestion
+    encoder: Later
+    grouping: Grouping | None
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,12 +49,15 @@ def run_pipeline(
 ) -> Outcome:
     """Compare the "synthetic" source, and any "holdout", with the "real" one. Without `judge`, stop at the ratios."""
     # Ingest each table, and encode it with the real one. Bad input ends the run here, before any model trains.
-    others = {role: Ingestion(run, sources[role], settings) for role in ("synthetic", "holdout") if role in sources}
-    real_table, encoder = real or prepare_real(run, sources["real"], settings, is_reused=len(others) > 1)
-    samples = {role: table.sample(run) for role, table in others.items()}
+    others = {role: ingestion(run, sources[role], settings) for role in ("synthetic", "holdout") if role in sources}
+    real_table, encoder, grouping = real or prepare_real(run, sources["real"], settings, is_reused=len(others) > 1)
+    samples = {role: table.grouped(run, grouping) for role, table in others.items()}
     pairs = {role: run(stages.encode, encoder, samples[role], role, settings, judge) for role in others}
     n_cells = max(run.fetch(each, attrgetter("n_cells")) for each in pairs.values())
     n_replicates = run.fetch(pairs["synthetic"], attrgetter("n_replicates"))
+    in_units = [role for role in pairs if judge and grouping and run.fetch(pairs[role], attrgetter("has_wholes"))]
+    censuses = {role: run(stages.take_census, pairs[role], encoder, samples[role]) for role in in_units}
+    views = {role: run.fetch(each, views_of) for role, each in censuses.items()}
 
     # Train and aggregate. What needs the samples but no model runs meanwhile.
     with run.side_by_side(TRAINING_THREADS if n_cells <= SIDE_BY_SIDE_CELLS else 1):
@@ -58,6 +68,7 @@ def run_pipeline(
         del encoder, samples, outsiders  # This frees the tables' cells, once they have been searched.
         fitted = {role: (each, fit(run, each, settings)) for role, each in pairs.items()}
         tests = {role: run(stages.run_test, each) for role, each in judged.items()}
+        units = {role: fit_units(run, each, views[role], {"": fitted[role]}) for role, each in censuses.items()}
         indices = range(n_replicates) if judge and n_replicates > 1 else ()
         replicates = (run(stages.take_replicate, pairs["synthetic"], index) for index in indices)
         replicate_scores = [run(stages.score_replicate, each, fit(run, each, settings)) for each in replicates]
@@ -69,15 +80,24 @@ def run_pipeline(
         return Outcome(*fitted["synthetic"], rows, None)
 
     # Run the checks, and report.
-    evidence = fitted, scored, tests, searched, tallies, replicate_scores
+    evidence = fitted, scored, tests, searched, tallies, replicate_scores, units
     report: Report = run.fetch(run(stages.report, *evidence, input_records(tables)))
     return Outcome(*fitted["synthetic"], rows, report.with_provenance(timings=run.timings()).with_rows(rows))
 
 
 def prepare_real(run: Executor, source: Source, settings: Settings, is_reused: bool) -> PreparedReal:
     """The work on the real table alone. To judge several releases, do it once and pass it to `run_pipeline`."""
-    table = Ingestion(run, source, settings)
-    return table, run(stages.prepare_encoder, table.sample(run), settings, is_reused)
+    table = ingestion(run, source, settings)
+    sample = table.sample(run)
+    grouping: Grouping | None = run.fetch(run(stages.find_units, sample, settings))
+    encoder = run(stages.prepare_encoder, table.grouped(run, grouping, sample), settings, is_reused)
+    return PreparedReal(table, encoder, grouping)
+
+
+def ingestion(run: Executor, source: Source, settings: Settings) -> Ingestion:
+    """If the unit is named, the first pass samples whole units at once."""
+    is_named = settings.unit not in (None, ROWS)
+    return Ingestion(run, replace(source, grouping=Grouping(settings.unit or "")) if is_named else source, settings)
 
 
 def fit(run: Executor, comparison: Later, settings: Settings) -> Later:
@@ -88,3 +108,13 @@ def fit(run: Executor, comparison: Later, settings: Settings) -> Later:
         fits = [run(stages.train, family, shared, variant) for variant in family.variants()]
         candidates.append(run(stages.score_sample, family, comparison, fits))
     return run(stages.aggregate, comparison, candidates)
+
+
+def fit_units(
+    run: Executor, census: Later, views: Sequence[View], fitted: Mapping[str, tuple[Later, Later]]
+) -> tuple[Later, Later]:
+    """The aggregate and the test of whole units. `fitted` has each table's comparison and model of single rows."""
+    seen = [run(stages.train_view, census, view) for view in views]
+    test = run(stages.run_unit_test, census)
+    seen += [run(stages.add_up_rows, census, table, *each) for table, each in fitted.items()]
+    return run(stages.aggregate_units, census, seen), test

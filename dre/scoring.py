@@ -14,6 +14,7 @@ from dre.checks.summary import Summary
 from dre.columns.raw import RawTable
 from dre.features.comparison import Comparison
 from dre.io.partitions import Partition, taken
+from dre.limits import MAX_ROWS
 from dre.models.arrays import Floats
 from dre.models.portfolio import Aggregate
 from dre.models.rows import Rows
@@ -84,4 +85,8 @@ def _score_unsampled(comparison: Comparison, model: Aggregate, side: int, cells:
     log_ratios, folds = np.empty(len(rows)), comparison.fold_finder.folds_of(rows)
     for fold in range(comparison.sample.n_folds):
         log_ratios[folds == fold] = model.log_ratio(rows[folds == fold], fold)
-    return log_ratios, count_rows(comparison, side, cells, rows) | {(RATIOS, side): ratio_sums(log_ratios, weights)}
+    counts = count_rows(comparison, side, cells, rows)
+    if (echoes := counts.get((ECHOES, side))) and comparison.sample.is_clustered:
+        # One person's rows may lie in many batches. So these rows show that a value occurs, but never that it is common.
+        counts[ECHOES, side] = Sums(echoes.keys, echoes.totals / MAX_ROWS)
+    return log_ratios, counts | {(RATIOS, side): ratio_sums(log_ratios, weights)}

@@ -14,6 +14,7 @@ CheckName = Literal["fidelity", "rules", "structure", "purposes", "disclosure"] 
 Kind = Literal["numeric", "categorical", "boolean", "date", "key", "text"]
 
 RESOURCE_SETTINGS = ("device", "memory_mb")  # These change results by rounding error only.
+ROWS = "rows"  # As the unit, each row is a person. As the order, rows follow each other as they stand in the file.
 COPY_SHARE = 0.01
 DEFAULT_MODELS: tuple[FamilyName, ...] = ("kernels", "trees", "tables")
 
@@ -104,6 +105,13 @@ class Settings(BaseModel):
         description="Column that numbers the copies of a release, or 'files' for the files of its folder.",
     )
 
+    unit: str | None = Field(
+        None, description="Rows that share this column's value are one person or household; 'rows' if none do."
+    )
+    order: Names = Field((), description="A unit's rows are a sequence by this column, or by 'rows' as they stand.")
+    links: Names = Field((), description="CHILD.COLUMN=PARENT.COLUMN. With links, each side is a folder of tables.")
+    lookups: Names = Field((), description="A linked table that holds no people, and may be the same on both sides.")
+
     rules: Names = Field((), description='A rule that must hold in every row, such as "end >= start".')
     analyses: Names = Field((), description='A regression that must come out the same, such as "income ~ age + race".')
     by: str | None = Field(None, description="Column whose subgroups each get a score.")
@@ -122,7 +130,9 @@ class Settings(BaseModel):
         (), description="The checks that decide the verdict; by default all. The others are still reported."
     )
     min_score: float = Field(0.99, gt=0, lt=1, description="The score that a release must reach.")
-    min_rows: int = Field(2_000, ge=0, description="Rows that each table needs before a release can pass.")
+    min_rows: int = Field(
+        2_000, ge=0, description="Units, by default rows, that each table needs before a release can pass."
+    )
     max_copy_share: float = Field(COPY_SHARE, ge=0, le=1, description="Copying is flagged when surely above this.")
     max_verbatim_share: float | None = Field(
         None,

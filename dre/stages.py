@@ -9,6 +9,7 @@ from inspect import signature
 from typing import Any
 
 import numpy as np
+from pandas import unique
 
 from dre import scoring
 from dre.checks.disclosure.joining import Tallies
@@ -21,11 +22,13 @@ from dre.checks.registry import CHECKS
 from dre.checks.summary import Summary
 from dre.errors import InputError, ReleaseError
 from dre.features.comparison import Comparison
-from dre.features.encoder import Encoder
+from dre.features.encoder import Encoder, with_clusters
 from dre.io import sampling
+from dre.io.grouping import Grouping
 from dre.io.partitions import Partition
 from dre.io.sampling import Sampled
 from dre.io.sources import Source
+from dre.io.unit_column import find_grouping
 from dre.models import portfolio
 from dre.models.family import Candidates
 from dre.models.folds import split_into_folds
@@ -35,6 +38,11 @@ from dre.reports.report import Report
 from dre.reports.schema import InputRecord
 from dre.scoring import Fitted, Scored
 from dre.settings import Settings
+from dre.units import views
+from dre.units.census import Census
+from dre.units.members import Node, checked_order
+from dre.units.views import Seen, View
+from dre.units.wholes import Wholes
 
 Stage = Callable[..., Any]
 
@@ -85,19 +93,35 @@ def merge_samples(parts: Sequence[Sampled], settings: Settings) -> Sampled:
     return sampling.merge_samples(parts, settings)
 
 
+@stage("find units", "encode")
+def find_units(real: Sampled, settings: Settings) -> Grouping | None:
+    grouping = find_grouping(real.rows, real.outline.n_rows, settings)
+    if checked_order(settings.order, real.rows) and grouping is None:
+        raise InputError("The setting order needs units, and no column plainly gives them. Name one with --unit.")
+    return grouping
+
+
+@stage("group {role}", "encode")
+def group(sampled: Sampled, grouping: Grouping, settings: Settings, role: str) -> Sampled:
+    return sampling.grouped(sampled, grouping, settings)
+
+
 @stage("prepare encoder", "encode")
 def prepare_encoder(real: Sampled, settings: Settings, is_reused: bool) -> Encoder:
     return Encoder.of(real, settings, is_reused)
 
 
 @stage("encode")
-def encode(encoder: Encoder, other: Sampled, role: str, settings: Settings, describe: bool) -> Comparison:
+def encode(
+    encoder: Encoder, other: Sampled, role: str, settings: Settings, describe: bool, n_tables: int = 1
+) -> Comparison:
     """Encode the real sample with that of the release or the holdout, and count what a report needs in both."""
     try:
         comparison, cells = encoder.compare(other, settings, describe)
     except InputError as error:
         # Encoding depends on nothing but the tables and the settings, so a release that it refuses stays refused.
         raise (ReleaseError if role == "synthetic" else InputError)(str(error)) from None
+    comparison = replace(comparison, n_tables=n_tables)
     learners = {name: check.learn for name, check in CHECKS.items() if check.learn and describe}
     comparison = replace(comparison, learned={name: learn(comparison, cells, role) for name, learn in learners.items()})
     n_real, counts = comparison.sample.n_real, dict(comparison.counts)
@@ -142,7 +166,42 @@ def run_test(comparison: Comparison) -> TwoSampleTest:
 def seek_copies(comparison: Comparison, encoder: Encoder, other: Sampled, holdout: Sampled | None) -> Searched:
     """Search the sampled rows for real people. The other rows are searched with their partitions."""
     cells, _ = encoder.samples(other, comparison.settings)
-    return search_samples(comparison, cells, holdout.rows if holdout else None, comparison.learned["disclosure"])
+    return search_samples(
+        comparison,
+        with_clusters(cells, comparison.clusters),
+        holdout.rows if holdout else None,
+        comparison.learned["disclosure"],
+    )
+
+
+@stage("gather units", "units")
+def take_census(comparison: Comparison, encoder: Encoder, other: Sampled) -> Census:
+    """The units of a table that has no links."""
+    (real, release), settings = encoder.samples(other, comparison.settings)[0], comparison.settings
+    keys = encoder.grouping.keys if encoder.grouping else {}
+    with_parts = settings.model_copy(update={"include": encoder.nesting.with_parts(settings.include)})
+    node = Node("", (real, release), with_parts, keys, checked_order(settings.order, real))
+    return Census.take([node], [unique(real.units), unique(release.units)], settings, comparison.sample.survey_weights)
+
+
+@stage("train units: {view}", "units")
+def train_view(census: Census, view: View) -> Seen:
+    return views.look(census, view)
+
+
+@stage("add up rows {table}", "units")
+def add_up_rows(census: Census, table: str, comparison: Comparison, model: Aggregate) -> Seen:
+    return views.of_single_rows(census, table, comparison.row_numbers, model.held_out_log_ratios)
+
+
+@stage("aggregate units", "units")
+def aggregate_units(census: Census, seen: Sequence[Seen]) -> Wholes:
+    return Wholes.of(census, seen)
+
+
+@stage("two-sample test of units", "test")
+def run_unit_test(census: Census) -> TwoSampleTest:
+    return two_sample_test(census.sample, census.settings)
 
 
 @stage("score {name}", "score partitions")
@@ -176,6 +235,7 @@ def report(
     searched: Mapping[str, Searched],
     tallies: Mapping[str, Tallies],
     replicate_scores: Sequence[Utility],
+    units: Mapping[str, tuple[Wholes, TwoSampleTest]],
     inputs: Mapping[str, InputRecord],
 ) -> Report:
     """Measure the release, and the holdout if there is one, and run every check."""
@@ -184,7 +244,9 @@ def report(
         comparison, model = fitted[role]
         summary = Summary.merged([Summary(comparison.counts, searched[role].found), scored.summaries[role]])
         measured = summary, tests[role], searched[role], tallies[role]
-        return Evidence(comparison, model.held_out_log_ratios, *measured, replicate_scores, holdout)
+        return Evidence(
+            comparison, model.held_out_log_ratios, *measured, replicate_scores, holdout, *units.get(role, (None, None))
+        )
 
     holdout = evidence("holdout") if "holdout" in fitted else None
     return assemble(evidence("synthetic", holdout), fitted["synthetic"][1], inputs)

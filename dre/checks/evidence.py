@@ -5,23 +5,25 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from dre.checks.disclosure.copying import Copied, copied
+from dre.checks.disclosure.histories import HISTORIES
 from dre.checks.disclosure.joining import Tallies
 from dre.checks.disclosure.plan import Searched
-from dre.checks.fidelity.divergences import Utility, divergences, score
-from dre.checks.fidelity.propensity import propensity
+from dre.checks.disclosure.verbatim import RowCounts
+from dre.checks.fidelity.divergences import Utility, score
 from dre.checks.fidelity.ratios import Ratios
 from dre.checks.fidelity.repair import Repair, repair
-from dre.checks.fidelity.two_sample import TwoSampleTest
-from dre.checks.scorecard import Scorecard
+from dre.checks.fidelity.two_sample import TwoSampleTest, either
+from dre.checks.scorecard import Scorecard, measures
 from dre.checks.summary import Summary
 from dre.columns.kinds import is_unnamed
 from dre.columns.pairing import Column
 from dre.features.comparison import Comparison
 from dre.features.descriptions import Descriptions
 from dre.features.echoes import Suspect
-from dre.models.arrays import Floats, generator
+from dre.models.arrays import Floats
 from dre.models.samples import Sample
 from dre.settings import Settings
+from dre.units.wholes import Wholes
 
 RATIOS = "ratios"  # A summary keeps the `ratio_sums` of the rows outside the sample under this name.
 ECHOES = "echoes"  # It keeps the real rows that hold a text of the release under this one.
@@ -43,6 +45,7 @@ class Evidence:
     searched, tallies : The disclosure check's search of the samples, and its join of all rows.
     replicate_scores : Each copy's own score, for a release that comes in several copies.
     holdout : The holdout against the real table, if there is one.
+    wholes, unit_test : The models and the test of whole units, where those are judged.
     """
 
     comparison: Comparison
@@ -53,6 +56,8 @@ class Evidence:
     tallies: Tallies
     replicate_scores: Sequence[Utility] = ()
     holdout: Evidence | None = None
+    wholes: Wholes | None = None
+    unit_test: TwoSampleTest | None = None
 
     @property
     def sample(self) -> Sample:
@@ -61,6 +66,20 @@ class Evidence:
     @property
     def settings(self) -> Settings:
         return self.comparison.settings
+
+    @cached_property
+    def n_units(self) -> tuple[int, int]:
+        """The units of each whole table. Clusters are known only in the samples, and are scaled up from there."""
+        counted = RowCounts.of(self.tallies[HISTORIES]).sizes if HISTORIES in self.tallies else (0, 0)
+        real, other = (
+            round(count if count and not self.comparison.clusters else n_rows * len(sizes) / sizes.sum())
+            for count, n_rows, sizes in zip(counted, self.comparison.n_rows, self.sample.unit_sizes, strict=True)
+        )
+        return real, other
+
+    @property
+    def n_real_units(self) -> int:
+        return self.n_units[0]
 
     @cached_property
     def descriptions(self) -> Descriptions:
@@ -97,16 +116,17 @@ class Evidence:
     @cached_property
     def copied(self) -> Copied:
         shown_names = {own.name: shown.name for own, shown in zip(self.comparison.columns, self.columns, strict=True)}
-        return copied(self.searched, self.summary.matches, self.tallies, self.settings, shown_names)
+        return copied(self.searched, self.summary.matches, self.tallies, self.comparison, shown_names)
+
+    @cached_property
+    def row_utility(self) -> Utility:
+        return score(self.ratios)
 
     @cached_property
     def scorecard(self) -> Scorecard:
-        utility, rng = score(self.ratios), generator(self.settings.seed, "neighbours")
-        return Scorecard(
-            utility=utility,
-            discrepancy=max(1 - utility.score, self.test.moment_divergence),
-            divergences=divergences(self.ratios),
-            propensity=propensity(self.sample, self.ratios, self.test.pmse_ratio, rng),
-            test=self.test,
-            copying=self.copied.copying,
-        )
+        """It is of whole units, where those are judged."""
+        sample, ratios = self.sample, self.ratios
+        if self.wholes:
+            sample, ratios = self.wholes.census.sample, Ratios.of(self.wholes.census.sample, self.wholes.log_ratios)
+        test = either([each for each in (self.test, self.unit_test) if each])
+        return Scorecard(**measures(sample, ratios, test, self.settings.seed), copying=self.copied.copying)

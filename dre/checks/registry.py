@@ -17,8 +17,9 @@ if TYPE_CHECKING:  # A type checker cannot follow the registry, so it is shown t
     from dre.checks.fidelity.check import Diagnosis
     from dre.checks.purposes.check import Purposes
     from dre.checks.rules.check import BrokenRules
+    from dre.checks.structure.check import Structure
 
-    class Sections(DisclosureSection, Purposes, BrokenRules, Diagnosis): ...
+    class Sections(DisclosureSection, Purposes, Structure, BrokenRules, Diagnosis): ...
 
 else:
     # Pydantic lists the fields of the last base first.

@@ -30,6 +30,7 @@ class Declaration:
     is_weight: bool = False
     missing_codes: tuple[str, ...] = ()
     date_formats: tuple[str, ...] = ()
+    kind_reason: str = "you declared it"
 
     @property
     def needs_reading(self) -> bool:

@@ -61,6 +61,16 @@ _THINGS = re.compile(
     r"\b(product|item|article|sku|store|shop|branch|site|warehouse|category|brand|model|campaign|plan|region|version"
     r"|build|release|commit|department|hospital|school|course|type|group|class|variant|experiment|app)(id|s)?\b"
 )
+_PERSON_WORD = re.compile(
+    rf"\b({_HOLDERS}|people|individual|player|family|families|citizen|resident|driver|pupil|child|children|worker"
+    r"|subscriber|borrower|applicant|passenger|voter|taxpayer|beneficiary|beneficiaries|pid|uid|case)(id|s)?\b"
+)
+_SHARED_WORD = re.compile(
+    r"\b(district|county|counties|country|countries|city|cities|town|state|province|municipality|area|zone|zip|postcode"
+    r"|postal|tract|location|place|station|clinic|ward|facility|team|categories|branches|classes|diagnosis|diagnoses"
+    r"|icd|drug|procedure|concept|occupation|industry|currency|language|status|genre|movie|merchant|supplier|vendor"
+    r"|code|lookup|dim|calendar)(id|s)?\b"
+)
 _VERSION = re.compile(r"\b(version|ver|build|release|firmware|section|oid|ec)\b")
 _GIVEN_NAMES = (
     "adam|ahmed|alan|alex|ali|alice|amanda|amy|ana|andrea|andrew|angela|ann|anna|anne|anthony|ashley|barbara|ben|bob"
@@ -85,6 +95,16 @@ def is_unique_to_a_person(name: str, values: pa.Array) -> bool:
     if re.fullmatch(_PEOPLE, words) and matches(values, r"\d").mean() < 0.5:  # A "patient" may be a name.
         return False
     return len(values) >= MIN_BY_NAME and _is_named_own_number(words, values)
+
+
+def is_named_for_people(name: str) -> bool:
+    """Whether a table or a key is named after people, or after something that is one person's or one family's."""
+    return bool(_PERSON_WORD.search(as_words(name)))
+
+
+def is_named_for_things(name: str) -> bool:
+    """Whether a table or a key is named after something that many people share."""
+    return bool(_THINGS.search(words := as_words(name)) or _SHARED_WORD.search(words))
 
 
 def holds_identifiers(name: str, stored: Cells) -> bool:

@@ -40,6 +40,11 @@ def is_unnamed(name: str) -> bool:
     return bool(_UNNAMED.fullmatch(name))
 
 
+def is_named_key(name: str) -> bool:
+    """Whether the name alone suggests a key, as "visit_id" and "PatientNo" do."""
+    return bool(_KEY_NAME.search(name) or _NUMBERED_NAME.fullmatch(as_words(name)))
+
+
 def decide(name: str, real: Cells, synthetic: Cells | None) -> Decision:
     if is_unnamed(name):
         return Decision("key", "it has no name, like a saved row index")

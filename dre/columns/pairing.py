@@ -1,7 +1,6 @@
 """The one typing step: each real column with its counterpart, read alike and given a kind."""
 
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -41,8 +40,10 @@ class ColumnPair:
     recipes: tuple[Recipe, ...] = ()  # There is one for each table that has the column.
 
 
-def pair_columns(real_reader: TableReader, other_reader: TableReader, settings: Settings) -> Iterator[ColumnPair]:
-    """One column at a time, so that only one is ever held in its wide form."""
+def pair_columns(
+    real_reader: TableReader, other_reader: TableReader, settings: Settings, keys: Mapping[str, str]
+) -> Iterator[ColumnPair]:
+    """One column at a time, so that only one is ever held in its wide form. `keys` gives each key its reason."""
     readers, real, synthetic = (real_reader, other_reader), real_reader.table, other_reader.table
     counterparts = match_columns(real.names, real.has_names, synthetic)
     if all(map(is_unnamed, counterparts)):
@@ -51,6 +52,8 @@ def pair_columns(real_reader: TableReader, other_reader: TableReader, settings: 
             "Check that these are the right files and that each starts with a row of column names."
         )
     for name, declared in declarations(real.names, synthetic.names, settings).items():
+        if name in keys:
+            declared = replace(declared, kind="key", kind_reason=keys[name])
         if declared.exclusion and not declared.is_weight:
             reading, decision, secret = _read_alone(readers[0], name, declared)
             column = Column(name, declared.kind or decision.kind, "excluded", declared.exclusion, secret)
@@ -64,11 +67,7 @@ def pair_columns(real_reader: TableReader, other_reader: TableReader, settings: 
 
 
 def _read_alone(reader: TableReader, name: str, declared: Declaration) -> tuple[Reading, Decision, Secret | None]:
-    """For a column that is not compared, and so is never worth an error."""
-    reading = reader.stored(name)
-    is_identifying = holds_identifiers(name, reading.cells)
-    with suppress(InputError):
-        reading = reader.read(reading, Conventions())
+    reading, is_identifying = reader.read_leniently(name), holds_identifiers(name, reader.stored(name).cells)
     return reading, *_decided(name, reading.cells, None, is_identifying, declared)
 
 
@@ -100,7 +99,7 @@ def _read_pair(
     decision, secret = _decided(name, real, synthetic, is_identifying, declared)
     if declared.kind:
         _check_declared(declared.kind, real, f"{readers[0].table.label} has a column, {name}, that")
-        decision = Decision(declared.kind, "you declared it")
+        decision = Decision(declared.kind, declared.kind_reason)
     if decision.kind == "numeric" and conventions.long_numbers and (base := conventions.long_numbers.base):
         decision = replace(decision, reason=f"{decision.reason}, counted from {base:,}")
     role: Role = "left out" if decision.kind == "key" else "compared"

@@ -25,6 +25,7 @@ class RawTable:
     has_footer : Whether rows of totals or notes were left out.
     row_numbers : Where these rows stand in the whole table, from 0.
     replicates : In a folder that holds several copies of a release, the copy that each row belongs to.
+    unit_keys : A number that the rows of one person or household share. It is None if each row is its own unit.
     extent : The part of a file from which these rows can be read again, if its format allows that.
     """
 
@@ -37,6 +38,7 @@ class RawTable:
     has_footer: bool = False
     row_numbers: Ints = field(default_factory=lambda: np.empty(0, int), repr=False)
     replicates: Ints | None = field(default=None, repr=False)
+    unit_keys: Ints | None = field(default=None, repr=False)
     extent: Extent | None = field(default=None, repr=False)
 
     @property
@@ -45,8 +47,8 @@ class RawTable:
 
     @property
     def units(self) -> Ints:
-        """A number for each row that the rows of one person or household share. Each row is its own unit."""
-        return self.row_numbers
+        """A number for each row that the rows of one person or household share."""
+        return self.row_numbers if self.unit_keys is None else self.unit_keys
 
     def __len__(self) -> int:
         return self.cells.num_rows

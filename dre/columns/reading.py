@@ -1,5 +1,6 @@
 """Reading the text of a column as missing values, truth values, durations, dates or numbers."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
@@ -51,6 +52,13 @@ class TableReader:
 
     def stored(self, name: str) -> Reading:
         return Reading(Recipe(name).read(self.table), Recipe(name))
+
+    def read_leniently(self, name: str) -> Reading:
+        """For a column that is not compared, and so is never worth an error."""
+        reading = self.stored(name)
+        with suppress(InputError):
+            return self.read(reading, Conventions())
+        return reading
 
     def read(self, reading: Reading, conventions: Conventions, like: Cells | None = None) -> Reading:
         """`like` is the column in another table, already read. It settles what the text leaves open."""

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
+import numpy as np
+
 from dre.columns.alike import StoredColumn, read_like
 from dre.columns.cells import Cells
 from dre.columns.pairing import Column
@@ -14,6 +16,7 @@ from dre.columns.reading import Conventions
 from dre.columns.steps import Recipe
 from dre.features.levels import Levels
 from dre.features.scales import Scale
+from dre.models.arrays import Ints, count_units
 from dre.models.rows import Rows
 
 
@@ -40,10 +43,17 @@ class ColumnReader:
 
 @dataclass(frozen=True, repr=False)
 class PooledColumn:
-    """A compared column in the samples of both tables."""
+    """A compared column in the samples of both tables. `units` has each row's, unless every row is its own."""
 
     column: Column
     sides: tuple[Cells, Cells]
+    units: Ints | None = None
+
+    def count(self, values: Ints, size: int, rows: Ints | slice = slice(None)) -> Ints:
+        """For each of `size` values, the units that have it, given the value in each of some pooled rows."""
+        return (
+            np.bincount(values, minlength=size) if self.units is None else count_units(values, self.units[rows], size)
+        )
 
     @cached_property
     def scale(self) -> Scale | None:

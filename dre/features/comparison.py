@@ -11,7 +11,9 @@ from dre.columns.pairing import Column
 from dre.features.descriptions import Descriptions
 from dre.features.encoding import Encoding
 from dre.features.weights import SurveyWeights
+from dre.io.grouping import Grouping
 from dre.models.arrays import Ints
+from dre.models.clusters import Clusters
 from dre.models.folds import FoldFinder
 from dre.models.samples import Sample
 from dre.models.sums import Sums
@@ -27,10 +29,13 @@ class Comparison:
     columns : What was decided about every column of either table.
     descriptions : This is None when only the ratios are wanted, and no report.
     n_rows : The rows of each whole table.
-    row_numbers : Where each side's sampled rows stand in their table, in rising order.
+    row_numbers : Where each side's sampled rows stand in their table.
     replicates : For each sampled row of the release, which of its copies it belongs to, from 0.
     notes : Sentences on rows that were not read as records.
     other_names : The columns of the other table, as it stores them. They are not all safe to show.
+    grouping : Which column gives the units, if one does.
+    clusters : The clusters that stand in for units, if rows plainly cluster and no column says how.
+    n_tables : So many tables share the verdict's false alarms.
     counts : What was counted in the sampled rows while their cells were at hand, by name and side.
     learned : What each check took from those cells, by the check's name.
     """
@@ -46,6 +51,9 @@ class Comparison:
     notes: tuple[str, ...]
     settings: Settings
     other_names: tuple[str, ...] = ()
+    grouping: Grouping | None = None
+    clusters: Clusters | None = None
+    n_tables: int = 1
     counts: Mapping[tuple[str, int], Sums] = field(default_factory=dict)
     learned: Mapping[str, Any] = field(default_factory=dict)
 
@@ -58,11 +66,19 @@ class Comparison:
         """The size of the sample, as its rows times its features."""
         return len(self.sample) * self.sample.rows.n_features
 
+    @property
+    def has_wholes(self) -> bool:
+        """Whether whole units are judged: the release must keep them together, and has the key that shows it."""
+        grouping = self.grouping
+        has_key = grouping and all(each.role != "absent" for each in self.columns if each.name == grouping.column)
+        return bool(grouping and grouping.is_kept_whole and has_key and self.sample.is_clustered)
+
     @cached_property
     def fold_finder(self) -> FoldFinder:
         return FoldFinder(self.sample, self.settings.seed)
 
     def sampled_among(self, side: int, first_row: int, n_rows: int) -> tuple[Ints, Ints]:
         """The sampled rows within a run of one table's rows: their positions in the run, and in the sample."""
-        first, last = np.searchsorted(self.row_numbers[side], [first_row, first_row + n_rows])
-        return self.row_numbers[side][first:last] - first_row, np.arange(first, last) + side * self.sample.n_real
+        numbers = self.row_numbers[side]
+        places = np.flatnonzero((first_row <= numbers) & (numbers < first_row + n_rows))
+        return numbers[places] - first_row, places + side * self.sample.n_real

@@ -44,24 +44,24 @@ class Descriptions:
     quotable: dict[str, set[str]] = field(default_factory=dict)
     echoes: Echoes | None = None
 
-    def add_compared(self, pooled: PooledColumn, recipes: tuple[Recipe, ...], real_units: Ints) -> None:
-        name = pooled.column.name
+    def add_compared(self, pooled: PooledColumn, recipes: tuple[Recipe, ...], units: Sequence[Ints]) -> None:
+        name, real_units = pooled.column.name, units[0]
         if pooled.column.kind == "text":
             lengths = PooledColumn(pooled.column, (lengths_of(pooled.sides[0]), lengths_of(pooled.sides[1])))
             as_numbers = replace(pooled.column, kind="numeric")
             self.lengths[name] = bin_column(*lengths.sides, as_numbers, lengths.scale, lengths.levels, real_units)
             return
         self.bins[name] = bin_column(*pooled.sides, pooled.column, pooled.scale, pooled.levels, real_units)
-        self.profiles[name] = profile(*pooled.sides, pooled.scale, real_units)
+        self.profiles[name] = profile(*pooled.sides, pooled.scale, units)
         sides = self.profiles[name].real, self.profiles[name].synthetic
         largest = [label for side in sides for label, _ in side.own_levels[:MAX_NAMED]]
         self.quotable[name] = _quotable(name, pooled.column.secret, largest)
         if (claimed := self.profiles[name].claimed_values()) is not None:
             self.claims[name] = ValueCounter(claimed, recipes, pooled.scale)
 
-    def add_unique(self, name: str, real: Cells, synthetic: Cells) -> None:
+    def add_unique(self, name: str, real: Cells, synthetic: Cells, units: Sequence[Ints]) -> None:
         if not is_unnamed(name):
-            self.contents[name] = Content.of(real), Content.of(synthetic)
+            self.contents[name] = Content.of(real, units[0]), Content.of(synthetic, units[1])
 
     def with_echoes(self, real: Sequence[tuple[Column, Recipe]], extra_names: Sequence[str]) -> Descriptions:
         """Once all columns are added, plan the search of the `real` ones for the release's own labels and names."""

@@ -1,7 +1,7 @@
 """Whether a text that only the release has, a label or a column's name, echoes a real value that must stay secret.
 
 The texts are sought in every real column and in all real rows. A text may not be quoted if it is or holds a value that
-one to four rows of some column have, or any identifier or free text. The same goes for a text that is cut out of one.
+one to four units in some column have, or any identifier or free text. The same goes for a text that is cut out of one.
 """
 
 from collections import defaultdict
@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pandas.util import hash_array
 
 from dre.columns.cells import Cells, stored_cells
 from dre.columns.folding import folded, numbers_of, parts_of, squeezed, words_of
@@ -20,7 +21,7 @@ from dre.columns.pairing import Column
 from dre.columns.quoting import is_quotable
 from dre.columns.raw import RawTable
 from dre.columns.steps import Recipe
-from dre.models.arrays import Flags, Floats, Ints
+from dre.models.arrays import Flags, Floats, Ints, first_of_each, hash_together
 from dre.models.sums import Sums
 from dre.rule_of_five import MIN_COUNT
 
@@ -75,14 +76,15 @@ class Echoes:
         return cls(columns, words, all_parts, _coarse(numbers), places.astype(int), pc.utf8_lower(texts), phrases)
 
     def count(self, real: RawTable) -> Sums:
-        """The rows of each count, and how many of them hold an identifier or free text."""
+        """The units of each count, and how many of them hold an identifier or free text."""
         found = [np.empty((3, 0), np.int64)]
         for index, (column, recipe) in enumerate(self.columns):
             views = {_AS_STORED: stored_cells(real.cells.column(recipe.stored_name))}
             if len(self.numbers):
                 read = recipe.read(real)
                 views[_AS_READ] = Cells.of_numbers(read.numbers, read.meaning)
-            for view, cells in views.items():
+            for view, every in views.items():
+                cells = every if real.unit_keys is None else _once_a_unit(every, real.unit_keys)
                 first = (index * len(_VIEWS) + view) * self._width
                 for places, rows, is_secret in self._matches(column, cells):
                     found.append(np.array([first + places, rows, rows * is_secret], np.int64))
@@ -163,6 +165,12 @@ class Echoes:
                 found.append(np.array([own, np.full(len(own), place)]))
         positions, places = np.hstack(found)
         return positions, places
+
+
+def _once_a_unit(cells: Cells, units: Ints) -> Cells:
+    """Without the cells that repeat a value of their own unit."""
+    together = hash_together([units, hash_array(cells.numbers), cells.labels], len(units))
+    return cells.taken(np.flatnonzero(first_of_each(together)))
 
 
 def _coarse(numbers: Floats) -> Floats:

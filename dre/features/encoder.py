@@ -11,6 +11,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
+from pandas import factorize
+from pandas.util import hash_array
 
 from dre.columns.alike import StoredColumn, read_alike
 from dre.columns.arrow_types import is_text
@@ -28,13 +30,16 @@ from dre.features.comparison import Comparison
 from dre.features.descriptions import Descriptions
 from dre.features.fitting import Fitting
 from dre.features.weights import SurveyWeights
+from dre.io.grouping import Grouping
 from dre.io.headers import NO_HEADER, names_are_a_record
+from dre.io.partitions import taken
 from dre.io.sampling import Sampled
 from dre.limits import MAX_COPIES, MIN_ROWS
-from dre.models.arrays import Ints
+from dre.models.arrays import Ints, first_of_each, generator, one_a_unit
+from dre.models.clusters import Clusters, find_clusters
 from dre.models.folds import split_into_folds
 from dre.models.samples import Pooled
-from dre.settings import Settings
+from dre.settings import ROWS, Settings
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,6 +47,7 @@ class Encoder:
     real: TableReader
     nesting: Nesting
     n_rows: int
+    grouping: Grouping | None
 
     @classmethod
     def of(cls, real: Sampled, settings: Settings, is_reused: bool = False) -> Encoder:
@@ -53,12 +59,13 @@ class Encoder:
             )
         _check_rows(sample)
         _check_real_names(sample)
-        nesting = Nesting.of(sample, whole=match_names([*settings.exclude, *settings.types], sample.names).values())
+        independent = taken(sample, np.flatnonzero(first_of_each(sample.units))) if real.grouping else sample
+        nesting = Nesting.of(independent, match_names([*settings.exclude, *settings.types], sample.names).values())
         is_sound = len(set(sample.names)) == len(sample.names)  # `compare` words the error, as it has both tables.
         reader = TableReader(nesting.unpacked(sample) if is_sound else sample, settings)
         if is_reused and is_sound:
             _remember_text_columns(reader)
-        return cls(reader, nesting, real.outline.n_rows)
+        return cls(reader, nesting, real.outline.n_rows, real.grouping)
 
     def samples(self, other: Sampled, settings: Settings) -> tuple[tuple[RawTable, RawTable], Ints]:
         """The unpacked cells of both samples, and which copy of the release each of its rows belongs to."""
@@ -74,12 +81,23 @@ class Encoder:
         check_distinct(other.rows, real.names)
         _check_rows(other.rows)
         samples, replicates = self.samples(other, settings)
+        comparison = self._compared(samples, other, replicates, settings, describe)
+        may_cluster = samples[1].unit_keys is None and settings.unit != ROWS
+        if may_cluster and (clusters := _clusters(comparison, self.grouping is not None)):
+            samples = with_clusters(samples, clusters)
+            comparison = replace(self._compared(samples, other, replicates, settings, describe), clusters=clusters)
+        return comparison, samples
 
-        columns, weights, features = [], [SurveyWeights(), SurveyWeights()], Fitting(samples, settings.seed)
-        descriptions = Descriptions() if describe else None
+    def _compared(
+        self, samples: tuple[RawTable, RawTable], other: Sampled, replicates: Ints, settings: Settings, describe: bool
+    ) -> Comparison:
+        real, units = samples[0], _numbered_units(samples)
+        columns, weights, features = [], [SurveyWeights(), SurveyWeights()], Fitting(samples, units, settings.seed)
+        descriptions, by_side = Descriptions() if describe else None, np.split(units, [len(real)])
         real_columns = []
         with_parts = settings.model_copy(update={"include": self.nesting.with_parts(settings.include)})
-        for pair in pair_columns(self.real, TableReader(samples[1], settings), with_parts):
+        keys = self.grouping.keys if self.grouping else {}
+        for pair in pair_columns(self.real, TableReader(samples[1], settings), with_parts, keys):
             columns.append(column := pair.column)
             real_columns += [(column, recipe) for recipe in pair.recipes[:1]]
             if column.role == "weight":  # A release without the weight column stands for the population as it is.
@@ -89,16 +107,16 @@ class Encoder:
             if column.role == "compared":
                 pooled = features.add(pair, pair.real, pair.synthetic)
                 if descriptions:
-                    descriptions.add_compared(pooled, pair.recipes, real.units)
+                    descriptions.add_compared(pooled, pair.recipes, by_side)
             if column.kind in ("key", "text") and descriptions:
-                descriptions.add_unique(column.name, pair.real, pair.synthetic)
+                descriptions.add_unique(column.name, pair.real, pair.synthetic, by_side)
         encoding, rows = features.finish(self.nesting)
         if descriptions:
             descriptions = descriptions.with_echoes(real_columns, [c.name for c in columns if c.role == "extra"])
 
         sampled_weights = np.concatenate([each.read(sample) for each, sample in zip(weights, samples, strict=True)])
-        comparison = Comparison(
-            split_into_folds(Pooled(rows, len(real), sampled_weights, _numbered_units(samples)), settings),
+        return Comparison(
+            split_into_folds(Pooled(rows, len(real), sampled_weights, units), settings),
             encoding,
             tuple(weights),
             tuple(columns),
@@ -113,13 +131,35 @@ class Encoder:
             ),
             settings,
             tuple(other.rows.names),
+            self.grouping,
         )
-        return comparison, samples
+
+
+def _clusters(comparison: Comparison, is_real_known: bool) -> Clusters | None:
+    sample, rng = comparison.sample, generator(comparison.settings.seed, "clusters")
+    real, other = sample.sides
+    found = find_clusters(sample.rows, (one_a_unit(sample.units[real], rng), other), is_real_known, rng)
+    sources = comparison.encoding.sources
+    return found and replace(found, columns=tuple(dict.fromkeys(sources[each][0] for each in found.features)))
+
+
+def with_clusters(samples: tuple[RawTable, RawTable], clusters: Clusters | None) -> tuple[RawTable, RawTable]:
+    """The samples, with any clusters as their units."""
+    real, other = (
+        table if units is None else replace(table, unit_keys=hash_array(units) | np.uint64(1))
+        for table, units in zip(samples, clusters.units if clusters else (None, None), strict=True)
+    )
+    return real, other
 
 
 def _check_rows(sample: RawTable) -> None:
     if len(sample) < MIN_ROWS:
         raise InputError(f"{sample.label} has too few rows to fit a model. At least {MIN_ROWS} are needed.")
+    if first_of_each(sample.units).sum() < MIN_ROWS:
+        raise InputError(
+            f"{sample.label} has too few units to fit a model. At least {MIN_ROWS} are needed: check the column "
+            "that says whose each row is, or choose another with --unit."
+        )
     if sample.has_names and names_are_a_record(sample.cells):
         raise InputError(f"{sample.label} {NO_HEADER}")
 
@@ -145,7 +185,7 @@ def _remember_text_columns(reader: TableReader) -> None:
 
 def _numbered_units(samples: Sequence[RawTable]) -> Ints:
     """The units of both samples, numbered from 0. No unit has rows in both tables."""
-    real, other = (np.unique(sample.units, return_inverse=True)[1] for sample in samples)
+    real, other = (factorize(sample.units)[0] for sample in samples)
     return np.concatenate([real, other + real.max() + 1])
 
 
@@ -156,8 +196,8 @@ def _split_off_replicates(release: RawTable, settings: Settings) -> tuple[RawTab
         name = match_names([settings.copies], release.names).get(settings.copies)
         if name is not None:
             labels = stored_cells(release.cells.column(name)).all_labels().labels
-            _, firsts, replicates = np.unique(labels, return_index=True, return_inverse=True)
-            replicates = np.argsort(np.argsort(firsts))[replicates]
+            in_file = np.argsort(release.row_numbers)
+            replicates = factorize(labels[in_file])[0][np.argsort(in_file)]
             release = replace(release, cells=release.cells.drop_columns([name]))
         elif settings.copies != "files":
             raise InputError(f"The setting copies names {settings.copies!r}, which is no column of the release.")

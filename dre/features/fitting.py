@@ -18,7 +18,7 @@ from dre.features.encoding import Encoding
 from dre.features.probe import Probe
 from dre.features.registry import COLUMN_BLOCKS, DERIVED_BLOCKS
 from dre.features.text import Length, text_blocks
-from dre.models.arrays import evenly_spaced, generator
+from dre.models.arrays import Ints, evenly_spaced, generator, one_a_unit
 from dre.models.rows import Rows
 
 EXAMPLE_ROWS = 500
@@ -29,17 +29,18 @@ PROBE_CELLS = 1_000_000
 class Fitting:
     """Takes one column at a time, so that only a few are ever held in their wide form."""
 
-    def __init__(self, samples: tuple[RawTable, RawTable], seed: int) -> None:
+    def __init__(self, samples: tuple[RawTable, RawTable], units: Ints, seed: int) -> None:
+        self.units = units if units.max() + 1 < len(units) else None
         self.samples, self.readers, self.parts = samples, dict[str, ColumnReader](), list[tuple[Block, Rows]]()
         size, rng = int(np.clip(PROBE_CELLS // len(samples[0].names), *PROBE_ROWS)), generator(seed, "probe")
-        real, other = (rng.permutation(len(sample))[:size] for sample in samples)
+        real, other = (rng.permutation(one_a_unit(sample.units, rng))[:size] for sample in samples)
         self.probe = Probe((real, other), self._read)
 
     def add(self, pair: ColumnPair, real: Cells, other: Cells) -> PooledColumn:
         reader = self.readers[pair.column.name] = ColumnReader(
             pair.column, pair.recipes, pair.conventions, _example(real)
         )
-        pooled = PooledColumn(pair.column, (reader.as_kind(real), reader.as_kind(other)))
+        pooled = PooledColumn(pair.column, (reader.as_kind(real), reader.as_kind(other)), self.units)
         if pair.column.kind != "text":
             self.probe.add(pooled)
             self.parts += [_encoded(block, [pooled]) for kind in COLUMN_BLOCKS for block in kind.fit(pooled)]
@@ -96,7 +97,8 @@ class Fitting:
 
     def _read(self, name: str) -> PooledColumn:
         reader = self.readers[name]
-        return PooledColumn(reader.column, (reader.read(self.samples[0], 0), reader.read(self.samples[1], 1)))
+        sides = reader.read(self.samples[0], 0), reader.read(self.samples[1], 1)
+        return PooledColumn(reader.column, sides, self.units)
 
 
 def _encoded(block: Block, columns: Iterable[PooledColumn]) -> tuple[Block, Rows]:

@@ -17,7 +17,7 @@ MANY_LEVELS = 30
 
 @dataclass(frozen=True, repr=False)
 class Rarity(Derived):
-    """How many other rows of the two samples have the row's label."""
+    """How many other units of the two samples have the row's label."""
 
     levels: Levels
     counts: Ints
@@ -28,7 +28,7 @@ class Rarity(Derived):
             if max(len(side.vocabulary) for side in sides) > MANY_LEVELS:
                 levels = (pooled := probe.read(name)).levels
                 codes = np.concatenate([levels.encode(side) for side in pooled.sides])
-                yield cls((name,), levels, np.bincount(codes, minlength=levels.count + 1))
+                yield cls((name,), levels, pooled.count(codes, levels.count + 1))
 
     def values(self, cells: Sequence[Cells]) -> Floats:
         return self.counts[self.levels.encode(cells[0])].astype(float)

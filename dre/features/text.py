@@ -1,10 +1,10 @@
 """Free text as numbers: its shape, how usual its wording is, its topics, and how it agrees with the other columns.
 
-All counts are of both samples pooled, and leave the row itself out. So a text is judged against the other texts.
+All counts are of both samples pooled, and leave the row's own unit out. So a text is judged against the other texts.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -53,7 +53,8 @@ def text_blocks(text: PooledColumn, others: Sequence[str], read: Callable[[str],
     counts, words = np.zeros((2, len(KINDS), 2**bits), np.int32), []
     for side, own in enumerate(texts):
         for ngrams in Ngrams.in_blocks(own, bits):
-            counts[side] += [np.bincount(held.indices, minlength=2**bits) for held in ngrams.held]
+            first = side * len(texts[0]) + ngrams.rows.start
+            counts[side] += [text.count(held.indices, 2**bits, first + _rows_of(held)) for held in ngrams.held]
             words.append(ngrams.held[WORDS])
     all_words, sizes = vstack(words, format="csr"), (len(texts[0]), len(texts[1]))
     yield Wording.fit(text.column.name, counts, sizes, all_words)
@@ -63,7 +64,7 @@ def text_blocks(text: PooledColumn, others: Sequence[str], read: Callable[[str],
         for other in map(read, others):
             states = _pooled_states(other)[rows]
             closeness[other.column.name] = (
-                Partner.fit(other, some_words, states).agreement(some_words, states, 1).mean()
+                Partner.fit(replace(other, units=None), some_words, states).agreement(some_words, states, 1).mean()
             )
         others = sorted(others, key=lambda name: -closeness[name])[:MAX_PARTNERS]
     if others:
@@ -73,7 +74,7 @@ def text_blocks(text: PooledColumn, others: Sequence[str], read: Callable[[str],
 
 @dataclass(frozen=True, repr=False)
 class Wording(Block):
-    counts: Ints  # For each kind of n-gram, so many sampled rows hold each bucket.
+    counts: Ints  # For each kind of n-gram, so many sampled units hold each bucket.
     markers: csr_array  # This has the log-ratio of each bucket that is surely commoner in one table, by kind.
     topic_words: Ints
     topics: Floats  # The shape is (topic words, topics).
@@ -138,9 +139,14 @@ def _markers(counts: Ints, sizes: tuple[int, int]) -> csr_array:
     return csr_array((log_ratios[is_sure], (kinds[is_sure], buckets[is_sure])), counts.shape[1:], np.float32)
 
 
+def _rows_of(held: csr_array) -> Ints:
+    """The row of each 1 in `held`."""
+    return np.repeat(np.arange(held.shape[0]), np.diff(held.indptr))
+
+
 def _row_sums(held: csr_array, values: Floats) -> Floats:
     """`values` has one entry for each 1 in `held`."""
-    return np.bincount(np.repeat(np.arange(held.shape[0]), np.diff(held.indptr)), values, held.shape[0]).astype(float)
+    return np.bincount(_rows_of(held), values, held.shape[0]).astype(float)
 
 
 def _bits(buckets: Ints) -> int:
@@ -160,7 +166,7 @@ class Partner:
     @classmethod
     def fit(cls, other: PooledColumn, words: csr_array, states: Ints) -> Self:
         shares = (np.bincount(states, minlength=MAX_STATES + RANGES) + 1) / len(states)
-        counts = (np.bincount(keys, minlength=words.shape[1]) for keys in (words.indices, _joint(words, states)))
+        counts = (other.count(keys, words.shape[1], _rows_of(words)) for keys in (words.indices, _joint(words, states)))
         return cls(other.scale, other.levels, shares, *(each.astype(np.int32) for each in counts))
 
     def agreement(self, words: csr_array, states: Ints, own: int) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -86,13 +87,12 @@ def joined(parts: Sequence[RawTable]) -> RawTable:
     if len(parts) == 1:
         return first
     columns = [stacked([part.cells.column(index) for part in parts]) for index in range(len(first.names))]
-    replicates = [part.replicates for part in parts if part.replicates is not None]
+    by_row: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in _by_row(first)}
     return replace(
         first,
         cells=pa.table(columns, names=first.names),
         has_footer=any(part.has_footer for part in parts),
-        row_numbers=np.concatenate([part.row_numbers for part in parts]),
-        replicates=np.concatenate(replicates) if replicates else None,
+        **by_row,
     )
 
 
@@ -110,5 +110,9 @@ def _sliced(table: RawTable, rows: slice) -> RawTable:
 
 
 def _with_rows(table: RawTable, rows: slice | Ints, cells: pa.Table) -> RawTable:
-    replicates = None if table.replicates is None else table.replicates[rows]
-    return replace(table, cells=cells, row_numbers=table.row_numbers[rows], replicates=replicates)
+    return replace(table, cells=cells, **{name: getattr(table, name)[rows] for name in _by_row(table)})
+
+
+def _by_row(table: RawTable) -> list[str]:
+    """The attributes that hold a number for each row."""
+    return [name for name in ("row_numbers", "replicates", "unit_keys") if getattr(table, name) is not None]

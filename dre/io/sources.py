@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import pyarrow as pa
@@ -13,6 +13,7 @@ from dre.columns.arrow_types import plain
 from dre.columns.raw import RawTable
 from dre.errors import InputError, UnreadableError
 from dre.io.faults import ChangedError, explained
+from dre.io.grouping import Grouping
 from dre.io.partitions import Partition, Span, in_batches, partition_rows
 from dre.settings import Settings
 
@@ -29,6 +30,7 @@ class Source(ABC):
     label : How messages name it.
     digest : The plain SHA-256 of its content, which is never published for the real table.
     is_shareable : Whether other processes may be told where it is, to read its partitions for themselves.
+    grouping : Which of its rows belong to one unit, once that is known.
     """
 
     role: str
@@ -36,6 +38,7 @@ class Source(ABC):
     file_name: str | None
     digest: str
     is_shareable: bool
+    grouping: Grouping | None = field(default=None, kw_only=True)
 
     @abstractmethod
     def pieces(self, settings: Settings, note: NoteSpan) -> Iterator[RawTable]:
@@ -68,7 +71,7 @@ class Source(ABC):
         batches = in_batches(checked, partition_rows(settings), first_row)
         try:
             while (batch := explained(lambda: next(batches, None), self.label, self.role)) is not None:
-                yield batch
+                yield self.grouping.marked(batch, settings.copies) if self.grouping else batch
         except InputError:
             self.check_unchanged()  # A file that is being rewritten must not be called damaged.
             raise

@@ -1,12 +1,14 @@
 """Array types, row blocks and the array API namespace."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 from array_api_compat import array_namespace, to_device
 from numpy.typing import NDArray
+from pandas import factorize, unique
+from pandas.util import hash_array
 
 Array = Any  # This is an array of any library that follows the array API.
 Floats = NDArray[np.floating[Any]]
@@ -49,9 +51,31 @@ def at_most(indices: Ints, limit: int, rng: np.random.Generator) -> Ints:
 
 def count_units(groups: Ints, units: Ints, size: int) -> Ints:
     """How many different units have a row in each of `size` groups, given each row's group and unit."""
-    if (np.diff(units) > 0).all():  # No unit has a second row.
+    if (units[1:] > units[:-1]).all():  # No unit has a second row.
         return np.bincount(groups, minlength=size)
-    return np.bincount(np.unique(np.stack([groups, units]), axis=1)[0], minlength=size)
+    return np.bincount(unique(factorize(units)[0] * size + groups) % size, minlength=size)
+
+
+def first_of_each(values: Ints) -> Flags:
+    """Which entries are the first with their value."""
+    numbered = factorize(values)[0]
+    return np.diff(np.maximum.accumulate(numbered), prepend=-1) > 0
+
+
+def one_a_unit(units: Ints, rng: np.random.Generator) -> Ints:
+    """The positions of one random row of each unit, in order. If no unit has a second row, nothing is drawn."""
+    if first_of_each(units).all():
+        return np.arange(len(units))
+    order = rng.permutation(len(units))
+    return np.sort(order[first_of_each(units[order])])
+
+
+def hash_together(hashes: Iterable[Ints], n_rows: int) -> Ints:
+    """One hash for each row's cells in several columns."""
+    together = np.zeros(n_rows, np.uint64)
+    for column in hashes:
+        together = hash_array(together) + column.astype(np.uint64, copy=False)
+    return together
 
 
 def evenly_spaced(values: Array, limit: int) -> Array:

@@ -26,13 +26,21 @@ Cut = Callable[[Rows, Ints], Flags]  # A cut says which of the given rows go to 
 
 
 def split_into_folds(pooled: Pooled, settings: Settings) -> Sample:
-    """Two units are twins if the first row of each has its twin in the other."""
     n_folds, rng = settings.folds, generator(settings.seed, "folds")
-    _, first_rows, units = np.unique(pooled.units, return_index=True, return_inverse=True)
-    own, twins = np.arange(len(first_rows)), units[find_twins(pooled.rows, rng)[first_rows]]
+    units = np.unique(pooled.units, return_inverse=True)[1]
+    own = np.arange(units.max() + 1)
+    twins = find_twins(pooled.rows if len(own) == len(units) else _unit_means(pooled.rows, units), rng)
     _, groups = np.unique(np.where(twins[twins] == own, np.minimum(own, twins), own), return_inverse=True)
     folds = rng.permutation(groups.max() + 1)[groups[units]] % n_folds
     return Sample(pooled.rows, pooled.n_real, pooled.survey_weights, units, folds, n_folds)
+
+
+def _unit_means(rows: Rows, units: Ints) -> Rows:
+    """A row for each unit, which a copy of the unit would be nearest to. Labels count by how common they are."""
+    sizes = np.bincount(units)
+    columns = [*map(np.nan_to_num, rows.standard.T), *map(np.log1p, rows.codes.T)]
+    means = np.column_stack([np.log(sizes), *(np.bincount(units, column) / sizes for column in columns)])
+    return Rows.of_numbers(means, means)
 
 
 def find_twins(rows: Rows, rng: np.random.Generator) -> Ints:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dre.models.arrays import Flags, Floats, Ints, at_most
+from dre.models.arrays import Flags, Floats, Ints, at_most, one_a_unit
 from dre.models.rows import Rows
 
 
@@ -65,14 +65,36 @@ class Pooled:
 
     def one_row_a_unit(self, rng: np.random.Generator) -> Flags:
         """A random row of each unit. These rows are independent, so their labels may be permuted."""
-        order, taken = rng.permutation(len(self)), np.zeros(len(self), bool)
-        taken[order[np.unique(self.units[order], return_index=True)[1]]] = True
+        taken = np.zeros(len(self), bool)
+        taken[one_a_unit(self.units, rng)] = True
         return taken
 
     def thinned(self, rng: np.random.Generator) -> Flags:
         """Rows kept with probability proportional to their weight: a plain sample of the weighted population."""
         chances = np.concatenate([weights / weights.max() for weights in np.split(self.survey_weights, [self.n_real])])
         return rng.random(len(self)) < chances
+
+    @cached_property
+    def unit_sizes(self) -> tuple[Ints, Ints]:
+        """The number of rows of each real unit, and of each synthetic one."""
+        real, synthetic = (np.unique(self.units[side], return_counts=True)[1] for side in self.sides)
+        return real, synthetic
+
+    @property
+    def is_clustered(self) -> bool:
+        """Whether some unit has several rows."""
+        return sum(map(len, self.unit_sizes)) < len(self)
+
+    @property
+    def noun(self) -> str:
+        """What a sentence calls the things that are counted."""
+        return "units" if self.is_clustered else "rows"
+
+    def counted_units(self) -> float:
+        """The units of the smaller table, as `min_rows` counts them. Survey weights lower this, and sizes do not."""
+        sums = ((np.bincount(self.units[side], self.survey_weights[side]), self.units[side]) for side in self.sides)
+        means = (total / np.maximum(np.bincount(units), 1) for total, units in sums)
+        return min(float(each.sum() ** 2 / (each @ each or 1)) for each in means)
 
     def effective_units(self) -> tuple[float, float]:
         """Kish's effective number of units, (sum of w)^2 / (sum of w^2), in the real and in the synthetic table."""

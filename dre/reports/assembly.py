@@ -69,7 +69,7 @@ def _provenance(evidence: Evidence, model: Aggregate, inputs: Mapping[str, Input
 
 
 def _sampling(largest: int, evidence: Evidence) -> list[str]:
-    settings, learned_rows = evidence.settings, len(evidence.comparison.learned["rules"].learned_rows)
+    settings, learned_rows = evidence.settings, len(evidence.comparison.learned["rules"].learned_units)
     limits = {
         "Every row is scored. The models, the column types and the diagnosis use": settings.training_rows,
         "The test's kernels and moments use": settings.test_rows,

@@ -11,15 +11,16 @@ import numpy as np
 from scipy.special import gammaln, ndtri
 
 from dre.checks.disclosure.chance import FALSE_ALARMS
-from dre.checks.disclosure.ledger import HOLDOUT, REAL, RELEASE, Entries, Grouped, entries
-from dre.checks.disclosure.records import Read, RecordReader, hash_together
+from dre.checks.disclosure.ledger import HOLDOUT, REAL, RELEASE, Entries, Grouped, entries, once_a_unit
+from dre.checks.disclosure.records import Read, RecordReader
 from dre.checks.disclosure.tally import Tally, pairs_of
 from dre.checks.syntax import Malformed
 from dre.checks.usable import absent_among
 from dre.columns.matching import match_names
+from dre.columns.raw import RawTable
 from dre.errors import InputError
 from dre.features.comparison import Comparison
-from dre.models.arrays import Floats, Ints
+from dre.models.arrays import Floats, Ints, hash_together
 from dre.models.sums import Sums
 from dre.record import Record
 from dre.rule_of_five import is_safe, rounded
@@ -78,12 +79,13 @@ class Questions:
             keys = tuple(name for name in readers if name not in sensitive and readers[name].column.kind != "text")
         return cls(keys, sensitive if keys else ())
 
-    def entries(self, reader: RecordReader, read: Read, side: int, rows: Ints) -> Iterator[tuple[str, Entries]]:
+    def entries(self, reader: RecordReader, read: Read, side: int, cells: RawTable) -> Iterator[tuple[str, Entries]]:
+        rows, units = cells.row_numbers, cells.unit_keys
         if self.keys:
             keys = hash_together((reader.hash_cells(name, read(name)) for name in self.keys), len(rows))
-            yield KEYS, entries(side, keys, rows)
+            yield KEYS, entries(side, keys, rows, units=units)
             for name in self.sensitive:
-                yield sensitive_topic(name), entries(side, keys, rows, reader.hash_cells(name, read(name)))
+                yield sensitive_topic(name), entries(side, keys, rows, reader.hash_cells(name, read(name)), units)
 
 
 def _named(names: tuple[str, ...], setting: str, comparison: Comparison) -> tuple[str, ...]:
@@ -107,12 +109,13 @@ def tally_keys(joined: Entries) -> Tally:
     return Tally({"people": sums}, {"replicated": pairs})
 
 
-def replicated_uniques(tally: Tally, size_ratio: float) -> Rates:
+def replicated_uniques(tally: Tally, size_ratio: float, n_people: float) -> Rates:
     """Of all people, those who are unique on the keys in the real table and in the release."""
     sums = tally.sums["people"]
     n_real, replicated, outside, n_holdout = sums.totals.sum(axis=1)
     fresh = _fresh_uniques(sums.counts(LARGEST_GROUP + 1)[1:-1], size_ratio)
-    return _rates((replicated, n_real), (outside, n_holdout), (fresh, n_real))
+    scale = min(1, n_people / n_real)  # A person whose keys change has several entries.
+    return _rates(*(scale * np.array([(replicated, n_real), (outside, n_holdout), (fresh, n_real)])))
 
 
 def _fresh_uniques(people: Ints, size_ratio: float) -> float:
@@ -130,6 +133,8 @@ def _fresh_uniques(people: Ints, size_ratio: float) -> float:
 
 def tally_sensitive(joined: Entries, size_ratio: float) -> Tally:
     """An entry's detail is the hash of the sensitive value. The sums are by side, and count people."""
+    joined = joined[np.lexsort((joined["detail"], joined["key"]))] if joined["unit"].any() else joined
+    joined = joined[once_a_unit(joined)]  # A person whose value changes counts with one of their values.
     valued = joined.copy()
     valued["key"] = hash_together([joined["key"], joined["detail"]], len(joined))
     # For each side and entry, so many rows have the entry's keys, and so many its keys and its value too.
@@ -143,11 +148,14 @@ def tally_sensitive(joined: Entries, size_ratio: float) -> Tally:
     return Tally({"people": Sums.of(joined["side"], np.ones(len(joined)), is_correct, is_matched, *fresh)})
 
 
-def inference(name: str, tally: Tally, guessed: Mapping[str, Fraction], max_gain: float | None) -> Inference:
+def inference(
+    name: str, tally: Tally, guessed: Mapping[str, Fraction], max_gain: float | None, n_people: float
+) -> Inference:
     """`guessed` has the model's counts, by the fields of `Rates`. `max_gain` is None without a usable holdout."""
     sums = tally.sums["people"]
     totals: Floats = np.zeros((len(sums.totals), 3))
     totals[:, sums.keys] = sums.totals
+    totals *= min(1, n_people / totals[0, REAL])
     n_real, correct, matched, fresh_correct, fresh_matched = totals[:, REAL]
     n_outside, outside_correct, outside_matched = totals[:3, HOLDOUT]
     disco = (correct, n_real), (outside_correct, n_outside), (fresh_correct, n_real)

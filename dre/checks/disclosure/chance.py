@@ -29,7 +29,7 @@ class Estimate:
 
 def poisson_tail(count: float, mean: float) -> float:
     """The chance of at least `count` events."""
-    return float(pdtrc(count - 1, mean)) if count > 0 else 1.0
+    return float(pdtrc(count - 1, mean)) if count >= 1 else 1.0
 
 
 def expected_hits[Count: (float, Floats)](real_pairs: Count, size_ratio: float) -> Count:
@@ -43,7 +43,7 @@ def expected_hits[Count: (float, Floats)](real_pairs: Count, size_ratio: float) 
 
 def is_beyond_chance(hits: float, real_pairs: float, size_ratio: float, n_tests: int = 1) -> bool:
     """Whether a table holds more unique real things than it would if it were a fresh sample. See `expected_hits`."""
-    if hits <= MIN_EXCESS * expected_hits(real_pairs, size_ratio):
+    if hits < 1 or hits <= MIN_EXCESS * expected_hits(real_pairs, size_ratio):
         return False
     odds = expected_hits(1, size_ratio)
     return bool(bdtrc(int(hits) - 1, int(hits + real_pairs), odds / (1 + odds)) < FALSE_ALARMS / n_tests)

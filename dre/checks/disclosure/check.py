@@ -71,6 +71,7 @@ def judge(evidence: Evidence) -> Judgement:
             evidence.tallies[sensitive_topic(name)],
             evidence.searched.guessed[name],
             None if reason else settings.max_inference_gain,
+            evidence.n_real_units,
         )
         for name in questions.sensitive
     ]
@@ -83,7 +84,7 @@ def judge(evidence: Evidence) -> Judgement:
         membership=membership,
         membership_reason=reason,
         key_columns=list(questions.keys),
-        replicated_uniques=replicated_uniques(evidence.tallies[KEYS], n_rows[1] / n_rows[0])
+        replicated_uniques=replicated_uniques(evidence.tallies[KEYS], n_rows[1] / n_rows[0], evidence.n_real_units)
         if questions.keys
         else None,
         inferences=inferences,
@@ -119,8 +120,12 @@ def _why_untested(evidence: Evidence) -> str | None:
         return NO_HOLDOUT
     if fault := evidence.searched.holdout_fault:
         return f"Membership was not tested. {fault}"
-    if min(evidence.holdout.comparison.n_rows) < MIN_PEOPLE:
-        return f"Membership was not tested, because that needs {MIN_PEOPLE} rows in the real table and in the holdout."
+    if evidence.holdout.comparison.clusters:
+        return "Membership was not tested, because the holdout's rows cluster and no column says whose they are."
+    if min(map(len, evidence.holdout.sample.unit_sizes)) < MIN_PEOPLE:
+        return (
+            f"Membership was not tested, because that needs {MIN_PEOPLE} people in the real table and in the holdout."
+        )
     card = evidence.holdout.scorecard
     if card.copying.flagged:
         return "Membership was not tested, because the holdout shares people with the real table. Hold out others."

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dre.checks.disclosure.chance import Estimate, is_beyond_chance
+from dre.checks.disclosure.chance import FALSE_ALARMS, Estimate
 from dre.checks.disclosure.exposure import Exposed
+from dre.checks.disclosure.histories import HISTORIES, SEQUENCES, CopiedHistories, Histories
 from dre.checks.disclosure.joining import Tallies
 from dre.checks.disclosure.ledger import REAL, RELEASE
 from dre.checks.disclosure.near_copies import NearCopies, near_copies
@@ -14,6 +15,7 @@ from dre.checks.disclosure.plan import COPIES, ROWS, ROWS_WITH_TEXTS, TEXTS, VAL
 from dre.checks.disclosure.planting import Edit, possible_edits
 from dre.checks.disclosure.tally import Tally
 from dre.checks.disclosure.verbatim import RowCounts, copied_uniques
+from dre.features.comparison import Comparison
 from dre.record import Interval, Record
 from dre.rule_of_five import MIN_COUNT, is_safe, rounded
 from dre.settings import Settings
@@ -68,6 +70,8 @@ class Copying(Record):
     repeated_values: list[RepeatedValues]
     verbatim: VerbatimCopies | None = None
     detectable: Detectable | None = None
+    histories: CopiedHistories | None = None
+    """Null when every row is its own unit."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -79,15 +83,19 @@ class Copied:
 
 
 def copied(
-    searched: Searched, found: Found, tallies: Tallies, settings: Settings, shown_names: Mapping[str, str]
+    searched: Searched, found: Found, tallies: Tallies, comparison: Comparison, shown_names: Mapping[str, str]
 ) -> Copied:
     """`shown_names` replaces those names of the release's columns that are not safe to show."""
     search, matches, counts = searched.search, of_topic(found, COPIES), RowCounts.of(tallies[ROWS])
-    near, (n_real, n_release) = near_copies(search.queries, search.groups, matches), counts.sizes
-    estimate = _best([each for each in (near.estimate, counts.agreement()) if each])
+    settings, n_tables, (n_real, n_release) = comparison.settings, comparison.n_tables, counts.sizes
+    near = near_copies(search.queries, search.groups, matches, n_tables)
+    # The counts of rows that belong together vary in step, so then it is the histories whose counts are compared.
+    agreement = None if comparison.sample.is_clustered else counts.agreement(FALSE_ALARMS / n_tables)
+    estimate = _best([each for each in (near.estimate, agreement) if each])
+    histories = _histories(tallies, comparison)
     has_copies = bool(estimate and _interval(estimate)[0] > settings.max_copy_share)
     judged = (
-        (_verbatim(search, found, tallies[each], settings), tallies[each])
+        (_verbatim(search, found, tallies[each], comparison), tallies[each])
         for each in (ROWS_WITH_TEXTS, ROWS)
         if each in tallies
     )
@@ -101,8 +109,12 @@ def copied(
         exposed.insert(0, Exposed("near copy", np.hstack([np.stack(tested), searched.further_copies])))
     if has_copies or verbatim.flagged is not False:
         exposed.insert(0, Exposed("verbatim copy", tally.pairs["copies"]))
-    is_flagged = has_copies or bool(verbatim.flagged) or any(each.flagged for each, _ in repeated)
-    is_measured = verbatim.flagged is not None and (estimate or _would_be_recognised(counts))
+    has_histories = bool(histories and histories.copied.flagged)
+    if histories and has_histories:
+        exposed.insert(0, Exposed("copied history", histories.pairs))
+    is_flagged = has_copies or has_histories or bool(verbatim.flagged) or any(each.flagged for each, _ in repeated)
+    is_telling = counts.would_be_recognised() or bool(histories and histories.are_telling)
+    is_measured = verbatim.flagged is not None and (estimate or is_telling)
     in_both, repeats = counts.n_distinct * (counts.real * counts.release > 0), counts.n_distinct * (counts.real > 1)
     n_exact, n_repeated = in_both @ counts.release, repeats @ counts.real
     copying = Copying(
@@ -110,13 +122,24 @@ def copied(
         interval=estimate and _interval(estimate),
         flagged=is_flagged or (False if is_measured else None),
         reason=None if estimate else "Real rows repeat so often that the share of copies cannot be told from chance.",
-        exact_share=rounded(n_exact / n_release) if is_safe(in_both @ counts.real, n_real) else None,
-        exact_share_by_chance=rounded(n_repeated / n_real) if is_safe(n_repeated, n_real) else None,
+        exact_share=rounded(n_exact / n_release) if _are_safe_rows(in_both @ counts.real, n_real, comparison) else None,
+        exact_share_by_chance=rounded(n_repeated / n_real) if _are_safe_rows(n_repeated, n_real, comparison) else None,
         repeated_values=[each for each, _ in repeated],
         verbatim=verbatim,
         detectable=_detectable(search, near),
+        histories=histories and histories.copied,
     )
     return Copied(copying, exposed)
+
+
+def _histories(tallies: Tallies, comparison: Comparison) -> Histories | None:
+    if HISTORIES not in tallies or not comparison.sample.is_clustered:
+        return None
+    own = [tallies[topic] for topic in (SEQUENCES, HISTORIES) if topic in tallies]
+    if not all(RowCounts.of(own[0]).sizes):  # The release has no key.
+        return None
+    allowed, n_tests = comparison.settings.allowed_verbatim_share, len(own) * comparison.n_tables
+    return max((Histories.of(each, allowed, n_tests) for each in own), key=lambda each: each.copied.flagged)
 
 
 def _best(estimates: list[Estimate]) -> Estimate | None:
@@ -143,34 +166,34 @@ def _interval(estimate: Estimate) -> Interval:
     return round(low, 4), round(high, 4)
 
 
-def _would_be_recognised(counts: RowCounts) -> bool:
-    """Whether the real table would be flagged if it were its own release."""
-    agreement = counts.itself.agreement()
-    n_unique, n_pairs = (float(counts.n_distinct @ (counts.real == times)) for times in (1, 2))
-    return bool(agreement and agreement.is_certain) or is_beyond_chance(n_unique, n_pairs, 1)
-
-
-def _verbatim(search: Search, found: Found, tally: Tally, settings: Settings) -> VerbatimCopies:
+def _verbatim(search: Search, found: Found, tally: Tally, comparison: Comparison) -> VerbatimCopies:
     is_real = search.groups == REAL
     shared = found[COPIES, "rare cells"].scores[is_real, 0]
-    uniques = copied_uniques(tally, shared, search.queries.rarities[is_real].sum(axis=1, dtype=float) - shared)
-    counts = RowCounts.of(tally)
+    missed = search.queries.rarities[is_real].sum(axis=1, dtype=float) - shared
+    uniques, counts = copied_uniques(tally, shared, missed, comparison.n_tables), RowCounts.of(tally)
     share = (tally.pairs["copies"].shape[1] - uniques.by_chance) / counts.sizes[1]
-    is_allowed = share <= settings.allowed_verbatim_share > 0
+    is_allowed = share <= comparison.settings.allowed_verbatim_share > 0
+    is_shown = is_safe(uniques.count, counts.sizes[0]) and is_safe(uniques.n_people, np.inf)
     return VerbatimCopies(
-        count=uniques.count if is_safe(uniques.count, counts.sizes[0]) else None,
+        count=uniques.count if is_shown else None,
         by_chance=rounded(uniques.by_chance, 2)
-        if is_safe(uniques.by_chance / counts.size_ratio, counts.sizes[0])
+        if _are_safe_rows(uniques.by_chance / counts.size_ratio, counts.sizes[0], comparison)
         else None,
         flagged=False if is_allowed else None if uniques.is_doubtful else uniques.is_beyond_chance,
     )
+
+
+def _are_safe_rows(count: float, total: float, comparison: Comparison) -> bool:
+    """Whether so many real rows rest on enough people, even if they are the rows of those who have the most."""
+    largest = comparison.sample.unit_sizes[0].max()
+    return is_safe(count, total) and is_safe(np.ceil(count / largest), np.inf)
 
 
 def _identifiers(
     search: Search, tallies: Tallies, counts: RowCounts, settings: Settings, shown_names: Mapping[str, str]
 ) -> Iterator[tuple[RepeatedValues, Exposed]]:
     for leak in search.values.leaks(tallies[VALUES], counts.size_ratio) if VALUES in tallies else ():
-        share, name = leak.excess_rows / counts.sizes[1], list(search.values.searched)[leak.place]
+        share, name = min(1, leak.excess_rows / counts.sizes[1]), list(search.values.searched)[leak.place]
         own_name = search.values.counterparts.get(name)
         repeated = RepeatedValues(
             column=leak.column,

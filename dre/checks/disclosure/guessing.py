@@ -10,7 +10,7 @@ import numpy as np
 from dre.checks.disclosure.board import Fraction, Questions
 from dre.checks.disclosure.records import Read, RecordReader, Records
 from dre.checks.disclosure.search import Queries
-from dre.models.arrays import Flags, at_most
+from dre.models.arrays import Flags, Ints, at_most, one_a_unit
 
 PEOPLE, TABLE_ROWS = 5_000, 50_000
 VOTERS = 5
@@ -19,19 +19,22 @@ TIE_DISTANCE = 0.01  # Rows within this distance get about the same vote.
 
 
 def guess_rates(
-    questions: Questions, reader: RecordReader, tables: Sequence[tuple[Read, int]], rng: np.random.Generator
+    questions: Questions, reader: RecordReader, tables: Sequence[tuple[Read, Ints]], rng: np.random.Generator
 ) -> dict[str, dict[str, Fraction]]:
-    """For each sensitive column, the people guessed right. `tables` are the real one, the release and any holdout."""
-    keys = [reader.only(questions.keys).read(read, np.arange(n_rows)) for read, n_rows in tables]
+    """For each sensitive column, the people guessed right.
+
+    `tables` are the real one, the release and any holdout, each with the units of its rows.
+    """
+    keys = [reader.only(questions.keys).read(read, np.arange(len(units)), units) for read, units in tables]
     secrets = {
-        name: [reader.only([name]).read(read, np.arange(n_rows)) for read, n_rows in tables]
+        name: [reader.only([name]).read(read, np.arange(len(units)), units) for read, units in tables]
         for name in questions.sensitive
     }
     # Each of these gives the people's table, and then the table that the model learns from.
     tasks = {"real": (0, 1), "fresh": (0, 0)} | ({"outside": (2, 1)} if len(tables) > 2 else {})
     rates: dict[str, dict[str, Fraction]] = {name: {} for name in secrets}
     for task, (asked, known) in tasks.items():
-        people = at_most(np.arange(len(keys[asked])), PEOPLE, rng)
+        people = at_most(one_a_unit(keys[asked].units, rng), PEOPLE, rng)
         table = keys[known][at_most(np.arange(len(keys[known])), min(TABLE_ROWS, len(keys[1])), rng)]
         records = keys[asked][people]
         queries = Queries(records, np.zeros(records.values.shape, np.float32), np.full(len(people), asked == known))

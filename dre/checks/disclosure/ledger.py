@@ -14,11 +14,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dre.columns.keys import own_keys
 from dre.errors import no_temporary_space
-from dre.models.arrays import Ints
+from dre.models.arrays import Flags, Ints, first_of_each, hash_together
 
 REAL, RELEASE, HOLDOUT = range(3)
-ENTRY = np.dtype([("key", np.uint64), ("detail", np.uint64), ("row", np.int64), ("side", np.int8)])
+ENTRY = np.dtype([("key", np.uint64), ("detail", np.uint64), ("row", np.int64), ("unit", np.uint64), ("side", np.int8)])
 Entries = NDArray[Any]  # These have the type ENTRY. What the detail means depends on the topic.
 
 HELD_BYTES = 16 * 2**20  # Past this, the entries move from memory to the file.
@@ -26,9 +27,11 @@ JOINED_ENTRIES = 2**19
 RANGE_BITS = 12
 
 
-def entries(side: int, keys: Ints, rows: Ints, details: Ints | int = 0) -> Entries:
+def entries(side: int, keys: Ints, rows: Ints, details: Ints | int = 0, units: Ints | None = None) -> Entries:
+    """Without `units`, each row is its own."""
     made = np.empty(len(keys), ENTRY)
     made["key"], made["detail"], made["row"], made["side"] = keys, details, rows, side
+    made["unit"] = 0 if units is None else units
     return made
 
 
@@ -57,18 +60,34 @@ class Ledger:
                 raise no_temporary_space("hashes", error) from None
             self._size += len(block)
 
-    def parts(self) -> Iterator[tuple[str, Entries]]:
-        """Each topic's entries, some at a time. Those that share a key always come together."""
-        for topic, blocks in self._starts.items():
-            starts = np.array(blocks)
-            portions = (starts - starts[:, :1]).sum(axis=0)[:-1] // JOINED_ENTRIES
-            cuts = [*np.unique(portions, return_index=True)[1], 2**RANGE_BITS]
-            for first, end in pairwise(cuts):
-                yield topic, np.concatenate([self._read(*each) for each in starts[:, [first, end]].tolist()])
+    @property
+    def topics(self) -> list[str]:
+        return list(self._starts)
+
+    def parts(self, topic: str) -> Iterator[Entries]:
+        """A topic's entries, some at a time. Those that share a key always come together."""
+        starts = np.array(self._starts[topic])
+        portions = (starts - starts[:, :1]).sum(axis=0)[:-1] // JOINED_ENTRIES
+        cuts = [*np.unique(portions, return_index=True)[1], 2**RANGE_BITS]
+        for first, end in pairwise(cuts):
+            yield np.concatenate([self._read(*each) for each in starts[:, [first, end]].tolist()])
 
     def _read(self, first: int, end: int) -> Entries:
         self._file.seek(first * ENTRY.itemsize)
         return np.frombuffer(self._file.read((end - first) * ENTRY.itemsize), ENTRY)
+
+
+def units_of(joined: Entries) -> Ints:
+    return np.where(joined["unit"] == 0, own_keys(joined["row"]), joined["unit"])
+
+
+def once_a_unit(joined: Entries, *fields: str) -> Flags:
+    """The first of the entries that share their unit, side and key, and these further fields."""
+    if not joined["unit"].any():
+        return np.ones(len(joined), bool)
+    return first_of_each(
+        hash_together([units_of(joined), *(joined[each] for each in ("side", "key", *fields))], len(joined))
+    )
 
 
 class Grouped:
@@ -77,12 +96,13 @@ class Grouped:
     Attributes
     ----------
     groups : The number of each entry's key.
-    counts : For each side and key, how many entries there are.
+    counts : For each side and key, how many units have an entry.
     first_real_rows : For each key, the first real row that has it.
     """
 
     def __init__(self, joined: Entries) -> None:
         keys, self.groups = np.unique(joined["key"], return_inverse=True)
-        self.counts = np.array([np.bincount(self.groups[joined["side"] == side], None, len(keys)) for side in range(3)])
+        sides = np.where(once_a_unit(joined), joined["side"], -1)
+        self.counts = np.array([np.bincount(self.groups[sides == side], None, len(keys)) for side in range(3)])
         is_real, self.first_real_rows = joined["side"] == REAL, np.full(len(keys), np.iinfo(np.int64).max)
         np.minimum.at(self.first_real_rows, self.groups[is_real], joined["row"][is_real])

@@ -1,6 +1,6 @@
 """An intruder holds a person's record, and guesses from the release whether that person is in the real table.
 
-The people are real rows and holdout rows. The rest of the holdout is the intruder's reference: it shows how close a
+The people are real and holdout units, each known by one of their rows. The rest of the holdout is the intruder's reference: it shows how close a
 table would come to a person who is not in it. Several attacks score each person, and a model that never saw that
 person combines them.
 """
@@ -57,17 +57,18 @@ class Targets:
     @classmethod
     def of(cls, real: Records, release: Records, holdout: Records, rng: np.random.Generator) -> Self:
         reference = holdout[at_most(np.arange(len(holdout)), REFERENCE_ROWS, rng)]
-        members, outsiders = (table[at_most(np.arange(len(table)), PEOPLE, rng)] for table in (real, reference))
+        independent = [table.one_a_unit(rng) for table in (real, reference)]
+        members, outsiders = (table[at_most(np.arange(len(table)), PEOPLE, rng)] for table in independent)
         people = Records.joined([members, outsiders])
         is_member = np.arange(len(people)) < len(members)
         # Rarities are counted in both tables together, so they say nothing about which one a person is in.
-        rarities = Rarity.of(Records.joined([real, reference]), rarest_share=0).of_cells(people.values, True)
+        rarities = Rarity.of(Records.joined(independent), rarest_share=0).of_cells(people.values, True)
         queries = Queries(people, rarities, ~is_member)
         folds, value_ratios = _balanced_folds(is_member, rng), np.empty(people.values.shape, np.float32)
         in_release, in_reference = (count_in(table.values, people.values) for table in (release, reference))
         for is_own in folds == np.arange(FOLDS)[:, None]:
             # A whole fold is left out of the counts. If only the person were, one count would mark the outsiders.
-            left_out = people.values[is_own & ~is_member]
+            left_out = reference.values[np.isin(reference.units, people.units[is_own & ~is_member])]
             others = in_reference[is_own] - count_in(left_out, people.values[is_own])
             scale = (len(reference) - len(left_out)) / len(release)
             value_ratios[is_own] = np.log((in_release[is_own] * scale + min(1, scale) / 2) / (others + 0.5))

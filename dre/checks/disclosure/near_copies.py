@@ -99,7 +99,7 @@ class NearCopies:
         return queries.records.row_numbers[is_copy], sources[is_copy]
 
 
-def near_copies(queries: Queries, groups: Ints, matches: Mapping[str, Matches]) -> NearCopies:
+def near_copies(queries: Queries, groups: Ints, matches: Mapping[str, Matches], n_tables: int = 1) -> NearCopies:
     is_real = groups == REAL
     classifier = Classifier.fit(queries[is_real], {name: each[is_real] for name, each in matches.items()})
     classes = classifier.classes(queries, matches)
@@ -116,7 +116,8 @@ def near_copies(queries: Queries, groups: Ints, matches: Mapping[str, Matches]) 
     if not is_visible.any():
         return NearCopies(None, classifier, np.zeros(N_CLASSES, bool), detectable)
     # Real rows are close in pairs, so they count half.
-    mixture = _Mixture(seen, chance, planted[is_visible] - chance, sizes[RELEASE], 0.5 / (weights @ weights), sizes[-1])
+    samples = sizes[RELEASE], 0.5 / (weights @ weights), sizes[-1]
+    mixture = _Mixture(seen, chance, planted[is_visible] - chance, *samples, FALSE_ALARMS / n_tables)
     estimate, copies = mixture.fit()
     detectable[is_visible] = mixture.detectable()
     is_telling = (copies >= LISTED_CHANCE * seen) & (seen > chance) & estimate.is_certain
@@ -150,11 +151,12 @@ class _Mixture:
     n_release: float
     n_real: float
     n_planted: float
+    false_alarms: float
 
     @property
     def needed_errors(self) -> float:
         """A kind is certain once its share is so many standard errors."""
-        return float(-ndtri(FALSE_ALARMS / max(1, len(self.kinds) / LIKE_KINDS)))
+        return float(-ndtri(self.false_alarms / max(1, len(self.kinds) / LIKE_KINDS)))
 
     def detectable(self) -> Floats:
         shares = np.zeros(len(self.kinds))
@@ -192,7 +194,7 @@ class _Mixture:
         tails = betainc(seen + 1e-9, chance + 1, odds / (1 + odds))
         is_evident = tails < EVIDENT_LEVEL
         copies, error = (self.seen - self.chance) * is_evident, np.sqrt(self._deviations(self.seen) ** 2 @ is_evident)
-        return Estimate(copies.sum(), error, bool(tails.min() < FALSE_ALARMS / N_CLASSES)), copies
+        return Estimate(copies.sum(), error, bool(tails.min() < self.false_alarms / N_CLASSES)), copies
 
     def _mix(self) -> tuple[Estimate, Floats]:
         """Find the few kinds that explain the excess best."""

@@ -10,12 +10,13 @@ import pyarrow as pa
 from dre.checks.disclosure.board import Fraction, Questions
 from dre.checks.disclosure.exact_values import ExactValues, exact_values
 from dre.checks.disclosure.guessing import guess_rates
+from dre.checks.disclosure.histories import MEMBER_ROWS, member_entries
 from dre.checks.disclosure.ledger import HOLDOUT, REAL, RELEASE, Entries, entries
 from dre.checks.disclosure.membership import NEIGHBOURS, Targets
 from dre.checks.disclosure.near_copies import FIRST_PLANTED, near_copies
 from dre.checks.disclosure.planting import planted_copies
 from dre.checks.disclosure.rarity import Rarity
-from dre.checks.disclosure.records import Read, RecordReader, Records, hash_together
+from dre.checks.disclosure.records import Read, RecordReader, Records
 from dre.checks.disclosure.search import Matches, Queries
 from dre.checks.disclosure.texts import TextSearch
 from dre.checks.disclosure.values import ValueSearch
@@ -25,7 +26,7 @@ from dre.errors import InputError
 from dre.features.comparison import Comparison
 from dre.features.encoding import Encoding
 from dre.features.ngrams import texts_of
-from dre.models.arrays import Ints, at_most, generator
+from dre.models.arrays import Ints, at_most, generator, hash_together, one_a_unit
 
 # These are topics of the ledger: rows without their free texts, rows with them, and identifiers.
 ROWS, ROWS_WITH_TEXTS, VALUES = "rows", "rows with texts", "values"
@@ -62,23 +63,28 @@ class Search:
     def scan(self, side: int, cells: RawTable, records: Records | None = None) -> tuple[Found, dict[str, Entries]]:
         """The matches among some rows of one side, and those rows' entries for the ledger, by topic."""
         read, rows = _reader(self.encoding, cells, side), cells.row_numbers
-        records = records or self.reader.read(read, rows)
+        records = records or _records(self.reader, read, cells)
         found: dict[tuple[str, str], Matches] = {}
         if side == REAL:
             found |= {(COPIES, name): each for name, each in self.queries.search(records, 2).items()}
-            found |= {(TEXTS, name): each.search(texts_of(read(name)), rows) for name, each in self.texts.items()}
+            found |= {
+                (TEXTS, name): each.search(texts_of(read(name)), rows, records.units)
+                for name, each in self.texts.items()
+            }
         elif self.targets:
             found |= {(MEMBERS, name): each for name, each in self.targets.queries.search(records, NEIGHBOURS).items()}
         is_text = np.array([name in self.reader.free_texts for name in self.reader.names])
         rarities = self.rarity.of_rows(records.values, ~is_text)
-        topics = {ROWS: entries(side, records.hashes, rows, rarities.astype(int))}
+        topics = {ROWS: entries(side, records.hashes, rows, rarities.astype(int), cells.unit_keys)}
+        if cells.unit_keys is not None:
+            topics[MEMBER_ROWS] = member_entries(side, cells, records.hashes, rarities)
         if is_text.any():
             hashes = hash_together([records.hashes, *records.values[:, is_text].T], len(rows))
             rarities += self.rarity.of_rows(records.values, is_text)
-            topics[ROWS_WITH_TEXTS] = entries(side, hashes, rows, rarities.astype(int))
+            topics[ROWS_WITH_TEXTS] = entries(side, hashes, rows, rarities.astype(int), cells.unit_keys)
         if self.values.sought:
             topics[VALUES] = self.values.entries(side, cells)
-        return found, topics | dict(self.questions.entries(self.reader, read, side, rows))
+        return found, topics | dict(self.questions.entries(self.reader, read, side, cells))
 
 
 @dataclass(frozen=True, repr=False)
@@ -110,9 +116,15 @@ def search_samples(
     settings, encoding, reader = comparison.settings, comparison.encoding, RecordReader.of(comparison.encoding)
     rng = generator(settings.seed, "copying")
     reads = [_reader(encoding, table, side) for side, table in enumerate(cells)]
-    real, release = (reader.read(read, table.row_numbers) for read, table in zip(reads, cells, strict=True))
-    tested = [at_most(np.arange(len(table)), settings.copy_rows, rng) for table in cells]
-    rarity = Rarity.of(real)
+    real, release = (_records(reader, read, table) for read, table in zip(reads, cells, strict=True))
+    # Rarities and shares rest on one row of each person. Every row can be a match.
+    independent = [one_a_unit(table.units, rng) for table in cells]
+    tested = [at_most(rows, settings.copy_rows, rng) for rows in independent]
+    apart = [
+        table if len(rows) == len(table) else table[rows]
+        for table, rows in zip((real, release), independent, strict=True)
+    ]
+    rarity = Rarity.of(apart[0])
     by_rarity = [reader.names[place] for place in rarity.rarest_columns(real.values[tested[0]])]
     planted, kinds = planted_copies(reader, reads[REAL], len(real), by_rarity, rng)
     groups = np.concatenate([np.repeat([REAL, RELEASE], list(map(len, tested))), FIRST_PLANTED + kinds])
@@ -128,13 +140,14 @@ def search_samples(
         questions,
         None,
     )
-    tables, topics, holdout_fault = list(zip(reads, map(len, cells), strict=True)), [], None
+    tables, topics, holdout_fault = list(zip(reads, (real.units, release.units), strict=True)), [], None
     try:
         if holdout is not None:
             read = encoding.reader_of(holdout, settings)
-            search = replace(search, targets=Targets.of(real, release, reader.read(read, holdout.row_numbers), rng))
-            tables.append((read, len(holdout)))
-            topics.append(dict(questions.entries(reader, read, HOLDOUT, holdout.row_numbers)))
+            outsiders = _records(reader, read, holdout)
+            search = replace(search, targets=Targets.of(real, release, outsiders, rng))
+            tables.append((read, outsiders.units))
+            topics.append(dict(questions.entries(reader, read, HOLDOUT, holdout)))
     except InputError as error:
         holdout_fault = str(error)
     in_real, of_real = search.scan(REAL, cells[REAL], real)
@@ -145,12 +158,16 @@ def search_samples(
         search,
         {**in_real, **in_release},
         [of_real, of_release, *topics],
-        exact_values(real, release, reader.names),
+        exact_values(apart[0], apart[1], reader.names),
         further,
         len(tested[1]) + n_further,
         guess_rates(questions, reader, tables, rng) if questions.sensitive else {},
         holdout_fault,
     )
+
+
+def _records(reader: RecordReader, read: Read, cells: RawTable) -> Records:
+    return reader.read(read, cells.row_numbers, cells.units.astype(np.uint64))
 
 
 def _reader(encoding: Encoding, cells: RawTable, side: int) -> Read:
@@ -164,6 +181,7 @@ def _text_searches(
         name: TextSearch.of(
             pa.concat_arrays([texts_of(read(name).taken(rows)) for read, rows in zip(reads, tested, strict=True)]),
             queries.records.row_numbers,
+            queries.records.units,
             queries.is_own,
         )
         for name, reader in encoding.readers.items()

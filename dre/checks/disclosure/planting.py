@@ -73,4 +73,4 @@ def planted_copies(
         tidied = numbers.round() if (scale.knots == scale.knots.round()).all() else numbers
         return replace(cells, numbers=np.where(is_tidied, tidied.clip(scale.knots[0], scale.knots[-1]), numbers))
 
-    return reader.read(edited, sources), kinds
+    return reader.read(edited, sources, sources.astype(np.uint64)), kinds

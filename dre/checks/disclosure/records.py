@@ -1,34 +1,22 @@
 """Rows as an intruder compares them: which cells are equal, and how far apart their numbers lie."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pyarrow as pa
 from pandas.util import hash_array
 
 from dre.columns.cells import NO_LABEL, Cells
+from dre.columns.keys import hash_texts
 from dre.columns.matching import canonical_order
 from dre.features.encoding import Encoding
 from dre.features.numeric import Numeric
 from dre.features.scales import Scale
-from dre.models.arrays import Flags, Floats, Ints
+from dre.models.arrays import Flags, Floats, Ints, hash_together, one_a_unit
 
 Read = Callable[[str], Cells]  # This gives a compared column of some rows, by its name.
 
-_ARRAYS = ("values", "numbers", "hashes", "row_numbers")
-
-
-def hash_texts(texts: pa.Array) -> Ints:
-    return hash_array(texts.to_numpy(zero_copy_only=False), categorize=False)
-
-
-def hash_together(hashes: Iterable[Ints], n_rows: int) -> Ints:
-    """One hash for each row's cells in several columns."""
-    together = np.zeros(n_rows, np.uint64)
-    for column in hashes:
-        together = hash_array(together) + column
-    return together
+_ARRAYS = ("values", "numbers", "hashes", "row_numbers", "units")
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,12 +29,14 @@ class Records:
     numbers : The standard scores of the columns that hold numbers, with 0 where a cell has none.
     hashes : One for each row, which identical rows share.
     row_numbers : Where the rows stand in their table.
+    units : A number that the rows of one person share.
     """
 
     values: Ints
     numbers: Floats
     hashes: Ints
     row_numbers: Ints
+    units: Ints
 
     def __len__(self) -> int:
         return len(self.hashes)
@@ -57,6 +47,11 @@ class Records:
     @classmethod
     def joined(cls, parts: Sequence[Records]) -> Records:
         return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in _ARRAYS))
+
+    def one_a_unit(self, rng: np.random.Generator) -> Records:
+        """A random row of each person. Unlike a person's own rows, these are independent of each other."""
+        chosen = one_a_unit(self.units, rng)
+        return self if len(chosen) == len(self) else self[chosen]
 
     @property
     def is_label(self) -> Flags:
@@ -88,7 +83,7 @@ class RecordReader:
     def only(self, names: Sequence[str]) -> RecordReader:
         return replace(self, names=tuple(names))
 
-    def read(self, read: Read, row_numbers: Ints) -> Records:
+    def read(self, read: Read, row_numbers: Ints, units: Ints) -> Records:
         n_rows = len(row_numbers)
         values, numbers = np.empty((len(self.names), n_rows), np.uint32), []
         hashes: Ints = np.zeros(n_rows, np.uint64)
@@ -101,7 +96,7 @@ class RecordReader:
             if name not in self.free_texts:
                 hashes = hash_together([hashes, column], n_rows)
         scores = np.array(numbers, np.float32).reshape(len(numbers), n_rows)
-        return Records(np.ascontiguousarray(values.T), np.ascontiguousarray(scores.T), hashes, row_numbers)
+        return Records(np.ascontiguousarray(values.T), np.ascontiguousarray(scores.T), hashes, row_numbers, units)
 
     def hash_cells(self, name: str, cells: Cells) -> Ints:
         """Cells that differ only by the rounding of their storage get one hash."""

@@ -28,20 +28,26 @@ class Matches:
     ----------
     scores : Higher is closer. It is minus infinity where the table has too few rows.
     rows : The matches' row numbers.
+    units : Whose those rows are. No two matches of a query are one person's.
     """
 
     scores: Floats
     rows: Ints
+    units: Ints
 
     def __getitem__(self, queries: slice | Ints | Flags) -> Matches:
-        return Matches(self.scores[queries], self.rows[queries])
+        return Matches(self.scores[queries], self.rows[queries], self.units[queries])
 
     @classmethod
     def merged(cls, parts: Sequence[Matches], count: int | None = None) -> Matches:
         """The best of those that were found in several batches."""
-        scores, rows = np.hstack([part.scores for part in parts]), np.hstack([part.rows for part in parts])
-        order = np.lexsort((rows, -scores))[:, : count or parts[0].scores.shape[1]]
-        return cls(*(np.take_along_axis(each, order, axis=1) for each in (scores, rows)))
+        found = [np.hstack([getattr(part, name) for part in parts]) for name in ("scores", "rows", "units")]
+        order = np.lexsort((found[1], found[2], -found[0]))
+        scores, rows, units = (np.take_along_axis(each, order, axis=1) for each in found)
+        for place in range(1, scores.shape[1]):
+            scores[(units[:, :place] == units[:, [place]]).any(axis=1), place] = -np.inf
+        order = np.argsort(-scores, axis=1, kind="stable")[:, : count or parts[0].scores.shape[1]]
+        return cls(*(np.take_along_axis(each, order, axis=1) for each in (scores, rows, units)))
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,7 +57,7 @@ class Queries:
     Attributes
     ----------
     rarities : What a match in each cell is worth, as -log of its value's frequency.
-    is_own : Which queries are rows of the table that is searched. A row is not its own match.
+    is_own : Which queries are rows of the table that is searched. No row of their own unit is their match.
     """
 
     records: Records
@@ -83,14 +89,23 @@ class Queries:
         index = _Index(self)
         shape = 2, len(self), count + SPARE
         best, found = np.full(shape, -np.inf, np.float32), np.zeros(shape, np.int64)
+        units, distinct = pd.factorize(table.units)
+        if len(distinct) < len(table):
+            order = np.argsort(units, kind="stable")
+            table, units = table[order], units[order]
+        own_units = np.where(self.is_own, pd.Index(distinct).get_indexer(self.records.units), -1)
         for start in range(0, len(table), TABLE_BLOCK):
-            for measure, block, scores in index.scores(table[start : start + TABLE_BLOCK]):
-                _keep_best(scores, start, best[measure, block], found[measure, block])
+            runs = _Runs(units, slice(start, start + TABLE_BLOCK))
+            for measure, block, scores in index.scores(table[runs.rows]):
+                runs.rule_out(scores, own_units[block])
+                _keep_best(scores, runs, best[measure, block], found[measure, block])
         exact = {"distance": lambda others: -self.distances(others), "rare cells": self.shared_rarities}
         matches = {}
         for (name, score), rough, places in zip(exact.items(), best, found, strict=True):
             scores = np.column_stack([score(table[column]) for column in places.T])
-            candidates = Matches(np.where(np.isinf(rough), -np.inf, scores), table.row_numbers[places])
+            candidates = Matches(
+                np.where(np.isinf(rough), -np.inf, scores), table.row_numbers[places], table.units[places]
+            )
             matches[name] = Matches.merged([candidates], count)
         return matches
 
@@ -99,7 +114,7 @@ class _Index:
     """The queries in the form that both measures need."""
 
     def __init__(self, queries: Queries) -> None:
-        self.queries, records = queries, queries.records
+        records = queries.records
         codes, values = pd.factorize(records.values.ravel())
         is_common = np.bincount(codes) > COMMON_SHARE * len(records)
         # The common labels come first, since the distance needs no other column of the product.
@@ -129,8 +144,6 @@ class _Index:
         common, rare = held[:, : self.n_common].toarray(), held[:, self.n_common :].T.tocsr()
         lengths = (table.numbers**2).sum(axis=1) + table.is_label.sum(axis=1, dtype=np.float32)
         dense = np.hstack([common[:, : self.n_labels], table.numbers, lengths[:, None]]), common
-        own_places = pd.Index(table.row_numbers).get_indexer(self.queries.records.row_numbers)
-        own_places[~self.queries.is_own] = -1
         for measure in range(2):
             for block, sparse in zip(self.blocks, self.sparse[measure], strict=True):
                 scores = self.dense[measure][block] @ dense[measure].T
@@ -138,12 +151,25 @@ class _Index:
                     pairs = sparse @ rare
                     firsts = np.repeat(np.arange(len(scores)) * len(table), np.diff(pairs.indptr))
                     np.add.at(scores.ravel(), firsts + pairs.indices, pairs.data)
-                own = np.flatnonzero(own_places[block] >= 0)
-                scores[own, own_places[block][own]] = -np.inf
                 yield measure, block, scores
 
 
-def _keep_best(scores: Floats, start: int, best: Floats, found: Ints) -> None:
+class _Runs:
+    """A block of a table whose `units` are numbered in the order of its rows, so that each one's rows are a run."""
+
+    def __init__(self, units: Ints, rows: slice) -> None:
+        self.units, self.rows, self.own = units, rows, units[rows]
+        self.are_single = bool(units[-1] == len(units) - 1)
+
+    def rule_out(self, scores: Floats, units: Ints) -> None:
+        """Give each query's unit the worst score."""
+        starts = np.searchsorted(self.own, units)
+        sizes = np.searchsorted(self.own, units, "right") - starts
+        columns = np.arange(sizes.sum()) + np.repeat(starts + sizes - sizes.cumsum(), sizes)
+        scores[np.repeat(np.arange(len(units)), sizes), columns] = -np.inf
+
+
+def _keep_best(scores: Floats, runs: _Runs, best: Floats, found: Ints) -> None:
     """Put better rows in place of the worst candidates. After the first blocks few queries have any."""
     pending = np.arange(len(scores))
     while len(pending):
@@ -152,5 +178,16 @@ def _keep_best(scores: Floats, start: int, best: Floats, found: Ints) -> None:
         if not (is_better := value > best[pending, worst]).all():
             pending, column, worst = pending[is_better], column[is_better], worst[is_better]
             value, scores = value[is_better], scores[is_better]
-        best[pending, worst], found[pending, worst] = value, start + column
-        scores[np.arange(len(pending)), column] = -np.inf
+        if runs.are_single:
+            best[pending, worst], found[pending, worst] = value, runs.rows.start + column
+            scores[np.arange(len(pending)), column] = -np.inf
+            continue
+        # A unit may have begun in the block before. Its better row then takes the place of the other.
+        is_held = (runs.units[found[pending]] == runs.own[column, None]) & np.isfinite(best[pending])
+        worst = np.where(is_held.any(axis=1), is_held.argmax(axis=1), worst)
+        wins = value > best[pending, worst]
+        best[pending[wins], worst[wins]], found[pending[wins], worst[wins]] = (
+            value[wins],
+            runs.rows.start + column[wins],
+        )
+        runs.rule_out(scores, runs.own[column])

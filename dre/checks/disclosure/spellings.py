@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
-from dre.checks.disclosure.records import hash_texts
 from dre.columns.cells import NO_LABEL, Cells, stored_cells
 from dre.columns.identifiers import EMAIL
+from dre.columns.keys import hash_texts
 from dre.columns.numbers import matches, rewritten
 from dre.columns.raw import RawTable
 from dre.models.arrays import Ints

@@ -37,10 +37,11 @@ class TextSearch:
     vocabulary: Ints
     weights: csr_array
     row_numbers: Ints
+    units: Ints
     is_real: Flags
 
     @classmethod
-    def of(cls, texts: pa.Array, row_numbers: Ints, is_real: Flags) -> Self:
+    def of(cls, texts: pa.Array, row_numbers: Ints, units: Ints, is_real: Flags) -> Self:
         """Both tables decide what is common, so neither is favoured."""
         pairs = _word_pairs(texts)
         vocabulary, counts = np.unique(pairs.indices, return_counts=True)
@@ -48,21 +49,21 @@ class TextSearch:
         sizes = (held := pairs[:, vocabulary]).sum(axis=1)
         weights = csr_array(held.multiply(((sizes >= MIN_PAIRS) / np.maximum(sizes, 1))[:, None]))
         weights.eliminate_zeros()
-        return cls(vocabulary, weights, row_numbers, is_real)
+        return cls(vocabulary, weights, row_numbers, units, is_real)
 
-    def search(self, real_texts: pa.Array, row_numbers: Ints) -> Matches:
+    def search(self, real_texts: pa.Array, row_numbers: Ints, units: Ints) -> Matches:
         held = _word_pairs(real_texts)[:, self.vocabulary].T.tocsr()
-        scores, rows = np.zeros((len(self.is_real), 2)), np.zeros((len(self.is_real), 2), np.int64)
+        scores, places = np.zeros((len(self.is_real), 2)), np.zeros((len(self.is_real), 2), np.int64)
         for block in block_slices(len(self.is_real), 1, QUERY_BLOCK):
             shared = self.weights[block] @ held
             owners = np.repeat(np.arange(block.start, block.stop), np.diff(shared.indptr))
-            is_itself = self.is_real[owners] & (self.row_numbers[owners] == row_numbers[shared.indices])
+            is_itself = self.is_real[owners] & (self.units[owners] == units[shared.indices])
             shared.data[is_itself] = 0
             for rank in range(2):
                 columns = shared.argmax(axis=1)
-                scores[block, rank], rows[block, rank] = shared.max(axis=1).toarray(), row_numbers[columns]
-                shared.data[shared.indices == columns[owners - block.start]] = 0
-        return Matches(scores, rows)
+                scores[block, rank], places[block, rank] = shared.max(axis=1).toarray(), columns
+                shared.data[units[shared.indices] == units[columns][owners - block.start]] = 0
+        return Matches(scores, row_numbers[places], units[places])
 
     def near_copies(self, matches: Matches) -> TextCopies | None:
         """This is None unless the synthetic texts have more near copies than fresh ones would."""
@@ -70,7 +71,7 @@ class TextSearch:
         is_copy = (best >= MIN_SHARED) & (best - second >= MIN_LEAD)
         of_real, of_release = is_copy & self.is_real, is_copy & ~self.is_real
         n_real, n_release = np.count_nonzero(self.is_real), np.count_nonzero(~self.is_real)
-        n_copied = len(np.unique(matches.rows[of_release, 0]))
+        n_copied = len(np.unique(matches.units[of_release, 0]))
         if not is_beyond_chance(n_copied, np.ceil(of_real.sum() / 2), n_release / n_real, 2):
             return None
         share = of_release.sum() / n_release - of_real.sum() / n_real

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from dre.checks.disclosure.chance import FALSE_ALARMS, MIN_EXCESS, expected_hits, is_beyond_chance, poisson_tail
-from dre.checks.disclosure.ledger import REAL, Entries, Grouped, entries
+from dre.checks.disclosure.ledger import REAL, Entries, Grouped, entries, once_a_unit
 from dre.checks.disclosure.spellings import Spelled, crowding
 from dre.checks.disclosure.tally import Tally, pairs_of
 from dre.columns.identifiers import is_unique_to_a_person
@@ -17,7 +17,7 @@ from dre.columns.numbers import matches
 from dre.columns.pairing import Column
 from dre.columns.prose import is_named_personal
 from dre.columns.raw import RawTable
-from dre.models.arrays import Ints
+from dre.models.arrays import Ints, first_of_each, hash_together
 from dre.models.sums import Sums
 from dre.rule_of_five import MIN_COUNT
 
@@ -45,8 +45,10 @@ class Sought:
     forms: Ints
 
     @classmethod
-    def of(cls, name: str, spelled: Spelled, sampled_share: float) -> Self | None:
-        hashes, counts = np.unique(spelled.hashes[spelled.cells], return_counts=True)
+    def of(cls, name: str, spelled: Spelled, units: Ints, sampled_share: float) -> Self | None:
+        held = spelled.hashes[spelled.cells]
+        is_first = first_of_each(hash_together([held, units[spelled.rows]], len(held)))
+        hashes, counts = np.unique(held[is_first], return_counts=True)
         if len(hashes) < MIN_COUNT:
             return None
         commonest = np.argsort(-counts, kind="stable")[:PLACEHOLDERS]
@@ -101,7 +103,8 @@ class ValueSearch:
         sampled_share: float,
     ) -> Self:
         names = [each.name for each in columns if each.kind in ("key", "text") and each.role != "extra"]
-        planned = (Sought.of(name, Spelled.of(real, name), sampled_share) for name in names if not is_unnamed(name))
+        named = [name for name in names if not is_unnamed(name)]
+        planned = (Sought.of(name, Spelled.of(real, name), real.units, sampled_share) for name in named)
         search = cls(tuple(filter(None, planned)), {}, counterparts)
         if not search.sought:
             return search
@@ -121,8 +124,9 @@ class ValueSearch:
         found = [entries(side, np.empty(0, np.uint64), np.empty(0, int))]
         for place, (spelled, ignored) in enumerate(self._spelled(side, cells)):
             is_kept = ~np.isin(spelled.hashes, ignored)[spelled.cells]
-            keys, rows = spelled.hashes[spelled.cells[is_kept]], cells.row_numbers[spelled.rows[is_kept]]
-            found.append(entries(side, keys, rows, place))
+            keys, rows = spelled.hashes[spelled.cells[is_kept]], spelled.rows[is_kept]
+            units = None if cells.unit_keys is None else cells.unit_keys[rows]
+            found.append(entries(side, keys, cells.row_numbers[rows], place, units))
         return np.concatenate(found)
 
     def _spelled(self, side: int, cells: RawTable) -> Iterator[tuple[Spelled, Ints]]:
@@ -162,8 +166,9 @@ def tally_values(joined: Entries) -> Tally:
     is_first = np.zeros(len(joined), bool)
     is_first[np.unique((everything.groups * MAX_COLUMNS + places) * 2 + is_real, return_index=True)[1]] = True
     sums, pairs, n_pairs = {"release values": Sums.of(places[is_first & ~is_real])}, {}, {}
+    is_counted = once_a_unit(joined, "detail")
     for number in np.unique(places[is_real]).tolist():
-        is_own = is_real & (places == number)
+        is_own = is_real & (places == number) & is_counted
         holders = np.bincount(everything.groups[is_own], minlength=everything.counts.shape[1])
         n_pairs[number], holders = np.count_nonzero(holders == 2), holders[everything.groups]
         is_found = ~is_real & (holders > 0)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import gammainc, gammaln
 
 from dre.checks.disclosure.chance import FALSE_ALARMS, Estimate, expected_hits, is_beyond_chance, poisson_tail
-from dre.checks.disclosure.ledger import REAL, RELEASE, Entries, Grouped
+from dre.checks.disclosure.ledger import REAL, RELEASE, Entries, Grouped, once_a_unit, units_of
 from dre.checks.disclosure.tally import Tally, pairs_of
 from dre.models.arrays import Floats
 from dre.models.sums import Sums
@@ -35,6 +35,9 @@ def tally_rows(joined: Entries) -> Tally:
         "by rarity": Sums.of(rarities, real == 1, is_copied, real == 2, (real == 0) & (release == 2)),
         "by counts": Sums.of(real + 1j * release),  # A complex number holds both counts as one key.
     }
+    if joined["unit"].any():
+        sources = joined[(joined["side"] == REAL) & is_copied[grouped.groups] & once_a_unit(joined)]
+        sums["by source"] = Sums.of(units_of(sources))
     return Tally(sums, {"copies": pairs_of(joined, grouped, (joined["side"] == RELEASE) & is_copied[grouped.groups])})
 
 
@@ -64,7 +67,13 @@ class RowCounts:
         """The counts that the real table would give as its own release."""
         return RowCounts(self.real, self.real, self.n_distinct)
 
-    def agreement(self) -> Estimate | None:
+    def would_be_recognised(self) -> bool:
+        """Whether the real table would be flagged if it were its own release."""
+        agreement = self.itself.agreement()
+        n_unique, n_pairs = (float(self.n_distinct @ (self.real == times)) for times in (1, 2))
+        return bool(agreement and agreement.is_certain) or is_beyond_chance(n_unique, n_pairs, 1)
+
+    def agreement(self, level: float = FALSE_ALARMS) -> Estimate | None:
         """The share of copies, from how closely the counts of repeated rows agree. None if few rows repeat.
 
         Pearson's statistic has the mean 1 for each distinct row of a fresh sample. A share c of copies lowers that to
@@ -83,7 +92,7 @@ class RowCounts:
         exactly = np.exp(counts @ _log_choose(totals, release) - _log_choose(counts @ totals, counts @ release))
         chance = max(gammainc(mean**2 / variance, statistic * mean / variance), exactly)
         error = np.sqrt(variance) / mean / (2 * share)
-        is_certain = bool(chance < FALSE_ALARMS / 2)
+        is_certain = bool(chance < level / 2)
         # Once there are copies, the statistic varies that much less.
         return Estimate(
             (1 - statistic / mean) / (2 * share), error * (statistic / mean if is_certain else 1), is_certain
@@ -102,21 +111,26 @@ class CopiedUniques:
     """
 
     count: int
+    n_people: int
     by_chance: float
     is_beyond_chance: bool
     is_doubtful: bool
 
 
-def copied_uniques(tally: Tally, shared: Floats, missed: Floats) -> CopiedUniques:
+def copied_uniques(tally: Tally, shared: Floats, missed: Floats, n_tables: int) -> CopiedUniques:
     """Some real rows have so much rarity `shared` with their best other real row, and so much `missed` by it."""
     sums, counts = tally.sums["by rarity"], RowCounts.of(tally)
     # Each of these is of the rows that are at least as rare as each key.
-    uniques, copied, pairs, release_pairs = np.cumsum(sums.totals[:, ::-1], axis=1)[:, ::-1]
+    totals = np.cumsum(sums.totals[:, ::-1], axis=1)[:, ::-1]
+    # Two people who are alike by chance may share many rows, so rows count only as much as their people do.
+    by_source = tally.sums["by source"].totals[0] if "by source" in tally.sums else np.ones(int(totals[1, 0]))
+    uniques, copied, pairs, release_pairs = totals / (by_source @ by_source / by_source.sum() if len(by_source) else 1)
     starts = [np.argmax(uniques <= share * uniques[0]) for share in UNUSUAL_SHARES]
-    is_too_many = any(is_beyond_chance(copied[each], pairs[each], counts.size_ratio, len(starts)) for each in starts)
+    n_tests = len(starts) * n_tables
+    is_too_many = any(is_beyond_chance(copied[each], pairs[each], counts.size_ratio, n_tests) for each in starts)
     # A handful of copies is no accident either, if no two real people share nearly as much.
     expected = _matches_by_chance(sums.keys, shared, missed) * counts.sizes[1]
-    is_too_rare = min(map(poisson_tail, copied, expected, strict=True)) < FALSE_ALARMS
+    is_too_rare = min(map(poisson_tail, copied, expected, strict=True)) < FALSE_ALARMS / n_tables
     n_copied, n_pairs, n_release_pairs = (
         each[expected < FEW_MATCHES].max(initial=0) for each in (copied, pairs, release_pairs)
     )
@@ -125,8 +139,8 @@ def copied_uniques(tally: Tally, shared: Floats, missed: Floats) -> CopiedUnique
         0 if n_pairs else copied[expected < limit].max(initial=0) for limit in (SURE_MATCHES, DOUBTFUL_MATCHES)
     )
     is_certain = bool(is_too_many or is_certain or (n_sure >= SURE_COPIES and not n_release_pairs))
-    by_chance = expected_hits(pairs[0], counts.size_ratio)
-    return CopiedUniques(int(copied[0]), by_chance, is_certain, bool(n_doubtful) and not is_certain)
+    by_chance = expected_hits(totals[2, 0], counts.size_ratio)
+    return CopiedUniques(int(totals[1, 0]), len(by_source), by_chance, is_certain, bool(n_doubtful) and not is_certain)
 
 
 def _matches_by_chance(rarities: Floats, shared: Floats, missed: Floats) -> Floats:

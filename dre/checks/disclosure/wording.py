@@ -6,15 +6,27 @@ from dre.checks.disclosure.attack import AttackResult, Membership
 from dre.checks.disclosure.board import Inference
 from dre.checks.disclosure.copying import Copying
 from dre.checks.disclosure.exact_values import ExactValues
+from dre.checks.disclosure.histories import CopiedHistories
 from dre.rule_of_five import percent
 from dre.words import listed
+
+HISTORY_REMEDY = (
+    "A new key hides no one. Drop the copied people with all their rows, or stop the synthesizer memorising."
+)
 
 
 def _has_many(copying: Copying, max_share: float) -> bool:
     return bool(copying.interval and copying.interval[0] > max_share)
 
 
+def copied_histories(histories: CopiedHistories) -> str:
+    count = f"{histories.count:,} " if histories.count else ""
+    return f"The release holds the whole history of {count}real people, which chance does not explain."
+
+
 def copies(copying: Copying, max_share: float) -> Iterator[str]:
+    if copying.histories and copying.histories.flagged:
+        yield copied_histories(copying.histories)
     if _has_many(copying, max_share):
         yield f"Copying is flagged: about {percent(copying.share or 0)} of the rows copy or nearly copy a real row."
     if copying.verbatim and copying.verbatim.flagged:
@@ -68,6 +80,8 @@ def remedies(
         yield f"Make up new values for {listed(names)}, or drop them from the release. Excluding them hides nothing."
     if names := [each.column for each in repeated if not each.is_verbatim]:
         yield f"Write {listed(names)} afresh: a few changed words do not hide a text."
+    if copying.histories and copying.histories.flagged:
+        yield HISTORY_REMEDY
     is_copying = _has_many(copying, max_share) or bool(copying.verbatim and copying.verbatim.flagged)
     is_memorised = is_copying or are_recognised or any(each.flagged for each in inferences)
     # Where most of the copying is of whole rows, the columns are not its cause.

@@ -1,5 +1,7 @@
 """The fidelity check: the release fails if its score is surely too low, or a column has a severe fault."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 
 from dre.checks.check import Check, Judgement
@@ -11,6 +13,7 @@ from dre.checks.fidelity.findings import Finding, findings
 from dre.checks.fidelity.regions import Region, regions
 from dre.checks.fidelity.repair import Repair
 from dre.record import Record
+from dre.settings import Settings
 
 PAIR_COLUMNS = 30
 REGION_COLUMNS = 8
@@ -41,38 +44,63 @@ class Diagnosis(Record):
 
 def judge(evidence: Evidence) -> Judgement:
     """The p-value plays no part: with millions of rows it is tiny for differences that do not matter."""
-    diagnosis, settings, utility = diagnose(evidence), evidence.settings, evidence.scorecard.utility
-    needed, effective_units = settings.min_score, min(evidence.sample.effective_units())
-    scores = {"The score": utility}
+    diagnosis, clusters = diagnose(evidence), evidence.comparison.clusters
+    scores = {"The score of whole units" if evidence.wholes else "The score": evidence.scorecard.utility}
     scores |= {f"The score of copy {number}": each for number, each in enumerate(evidence.replicate_scores, 1)}
-    failures = [
-        f"{name} is {_spell(each)}, below the {needed:g} required."
-        for name, each in scores.items()
-        if each.interval[1] < needed
-    ]
+    # Whole units hold their rows, so only their own score can leave a doubt.
+    of_rows = {"The score of single rows": evidence.row_utility} if evidence.wholes else {}
+    failures = too_low(scores | of_rows, evidence.settings)
+    if failures and clusters and not clusters.is_exact:
+        failures, scores = [], {}
     failures += [finding.description for finding in diagnosis.findings if finding.severe]
-    if failures:
-        return Judgement("fail", failures, diagnosis)
-    doubts = [
-        f"{name} is {_spell(each)}, which may be above or below {needed:g}."
+    if not (failures or scores):
+        reason = "The score is too low, but the models may only have recognised people by their other rows."
+        return Judgement("inconclusive", [reason], diagnosis)
+    return by_scores(
+        scores, failures, evidence.sample.counted_units(), evidence.sample.noun, evidence.settings, diagnosis
+    )
+
+
+def too_low(scores: Mapping[str, Utility], settings: Settings) -> list[str]:
+    return [
+        f"{name} is {_spell(each)}, below the {settings.min_score:g} required."
         for name, each in scores.items()
-        if each.interval[0] <= needed
+        if each.interval[1] < settings.min_score
     ]
-    if effective_units < settings.min_rows:
+
+
+def by_scores(
+    scores: Mapping[str, Utility],
+    failures: Sequence[str],
+    n_units: float,
+    noun: str,
+    settings: Settings,
+    section: Record | None = None,
+) -> Judgement:
+    """Without `failures`, the release passes if every score surely does. The first score is the main one."""
+    if failures:
+        return Judgement("fail", failures, section)
+    doubts = [
+        f"{name} is {_spell(each)}, which may be above or below {settings.min_score:g}."
+        for name, each in scores.items()
+        if each.interval[0] <= settings.min_score
+    ]
+    if n_units < settings.min_rows:
         doubts.append(
-            f"The smaller table has {effective_units:,.0f} effective rows, and a fault can go unseen in fewer than "
+            f"The smaller table has {n_units:,.0f} effective {noun}, and a fault can go unseen in fewer than "
             f"{settings.min_rows:,}."
         )
     if doubts:
-        return Judgement("inconclusive", doubts, diagnosis)
-    return Judgement("pass", [f"The score is {_spell(utility)}, above the {needed:g} required."], diagnosis)
+        return Judgement("inconclusive", doubts, section)
+    name, utility = next(iter(scores.items()))
+    return Judgement("pass", [f"{name} is {_spell(utility)}, above the {settings.min_score:g} required."], section)
 
 
 def diagnose(evidence: Evidence) -> Diagnosis:
-    """Find where the release is wrong."""
-    card, sample, bins = evidence.scorecard, evidence.sample, evidence.descriptions.bins
-    is_found = card.utility.interval[1] < 1 or card.test.p_value <= BLAME_LEVEL
-    divergence = card.discrepancy if is_found else 0.0
+    """Find where the release's single rows are wrong."""
+    utility, test, sample, bins = evidence.row_utility, evidence.test, evidence.sample, evidence.descriptions.bins
+    is_found = utility.interval[1] < 1 or test.p_value <= BLAME_LEVEL
+    divergence = max(1 - utility.score, test.moment_divergence) if is_found else 0.0
     found = findings(evidence)
     columns, blame_method = column_results(evidence, divergence)
     worst_first = sorted(columns, key=lambda column: -max(column.blame * divergence, column.divergence or 0))

@@ -1,7 +1,6 @@
 """Faults that counting shows: absent, empty and constant columns, lost and invented levels, missing values."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from itertools import product
 from operator import attrgetter
 from typing import Literal
@@ -68,11 +67,11 @@ def findings(evidence: Evidence) -> list[Finding]:
     return sorted(found, key=lambda finding: (not finding.severe, -(1 if finding.share is None else finding.share)))
 
 
-def _beyond_chance(count: int, holder: SideProfile, other: SideProfile) -> bool:
-    """Whether so many rows would hardly all fall on one side of a random split."""
+def _beyond_chance(count: int, own: int, others: int) -> bool:
+    """Whether so many units would hardly all fall among the `own` ones in a random split."""
     chance = 1.0
     for drawn in range(count):
-        chance *= (holder.rows - drawn) / (holder.rows + other.rows - drawn)
+        chance *= (own - drawn) / (own + others - drawn)
         if chance < CHANCE:
             return count >= MIN_COUNT
     return False
@@ -85,12 +84,12 @@ def _degenerate(name: str, profile: Profile) -> Iterator[Finding]:
     )
     for side, other, where in sides:
         fault: Fault | None = None
+        own, theirs = side.content, other.content
         if side.is_empty:
-            fault = "empty" if _beyond_chance(other.rows - other.missing, other, side) else None
+            fault = "empty" if _beyond_chance(theirs.filled, theirs.units, own.units) else None
         elif side.only_value is not None:
             # A rare value among few known ones is compared with the known ones only.
-            known, other_known = (replace(each, rows=each.rows - each.missing) for each in (side, other))
-            fault = "constant" if _beyond_chance(other.off_mode, other_known, known) else None
+            fault = "constant" if _beyond_chance(theirs.off_mode, theirs.filled, own.filled) else None
         if fault:
             yield Finding(
                 column=name,
@@ -108,8 +107,8 @@ def _emptied(name: str, real: Content, synthetic: Content, n_rows: tuple[int, in
     sides = (synthetic, real, "the release"), (real, synthetic, "the real table")
     for (fault, count), (side, other, where) in product(counts.items(), sides):
         kept, expected = count(side), count(other)
-        has_lost_most = side is synthetic and kept / side.rows < MIN_KEPT_SHARE * expected / other.rows
-        chance = bdtr(kept, kept + expected, side.rows / (side.rows + other.rows))
+        has_lost_most = side is synthetic and kept / side.units < MIN_KEPT_SHARE * expected / other.units
+        chance = bdtr(kept, kept + expected, side.units / (side.units + other.units))
         if (has_lost_most or not kept) and expected >= MIN_COUNT and chance < CHANCE:
             is_whole = not kept and side.rows == n_rows[side is synthetic]
             extent = fault if is_whole else f"wholly or largely {fault}"
@@ -122,7 +121,8 @@ def _levels(
     name: str, profile: Profile, shares: dict[str, list[float]], quotable: set[str], settings: Settings
 ) -> Iterator[Finding]:
     real, synthetic = profile.real, profile.synthetic
-    if real.own_levels and _beyond_chance(real.own_levels[0][1], real, synthetic):
+    sizes = real.content.units, synthetic.content.units
+    if real.own_levels and _beyond_chance(real.own_units, *sizes):
         share, listed = _own_share(real, shares, 0), _listed(real, quotable)
         yield Finding(
             column=name,
@@ -131,7 +131,7 @@ def _levels(
             share=share,
             description=f"The release has no row with {name} {listed}: {percent(share)} of real rows.",
         )
-    if synthetic.own_levels and _beyond_chance(synthetic.own_levels[0][1], synthetic, real):
+    if synthetic.own_levels and _beyond_chance(synthetic.own_units, *sizes[::-1]):
         share, listed = _own_share(synthetic, shares, 1), _listed(synthetic, quotable)
         yield Finding(
             column=name,

@@ -4,7 +4,7 @@ Kernel fits and a screen of low moments use no labels until their last matrix pr
 under every permutation. Trees and cross-tables learn on one half of the rows and are tested on the other.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy.special import logsumexp
@@ -37,7 +37,7 @@ class TwoSampleTest(Record):
     p_value: float
     permutations: int
     rows: tuple[int, int]
-    """Real and synthetic rows in the kernel and moment parts."""
+    """Real and synthetic rows in the kernel and moment parts. No two are of one unit."""
     moment_divergence: float
     """What the screen of low moments finds, in bits. It stays above 0, so it can order small tables."""
     pmse_ratio: float
@@ -70,6 +70,11 @@ def two_sample_test(pooled: Pooled, settings: Settings) -> TwoSampleTest:
         ),
         pmse_ratio=rounded(pmse[0] / pmse[1:].mean(), 4) if pmse[1:].mean() > 1e-12 else 1,
     )
+
+
+def either(tests: Sequence[TwoSampleTest]) -> TwoSampleTest:
+    """The first test, with the p-value for a difference in any of them."""
+    return tests[0].model_copy(update={"p_value": min(1, len(tests) * min(each.p_value for each in tests))})
 
 
 def _labelings(pooled: Pooled, permutations: int, rng: np.random.Generator) -> Floats:

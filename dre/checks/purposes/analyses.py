@@ -100,8 +100,8 @@ def _compared(fit: Fit, model: Model, holdout: Model | None, chance: float, evid
     if holdout and holdout.has_other and holdout.names == model.names:
         in_holdout = dict(zip(holdout.names, _estimates(holdout, holdout.other, real)[1], strict=True))
     # A term that the release cannot estimate differs if fresh rows would hardly have left it so bare.
-    n_real, n_other = evidence.sample.n_real, len(evidence.sample) - evidence.sample.n_real
-    in_real, in_other = model.rows_off_mode(model.real), model.rows_off_mode(model.other) * model.has_other
+    n_real, n_other = map(len, evidence.sample.unit_sizes)
+    in_real, in_other = model.units_off_mode(model.real), model.units_off_mode(model.other) * model.has_other
     differs = (in_other < MIN_COUNT) & (bdtr(in_other, in_other + in_real, n_other / (n_real + n_other)) < chance)
     estimates: list[Estimate | None] = [None] * len(model.names)
     if model.has_other:
@@ -149,6 +149,6 @@ def _estimates(model: Model, side: Regression, start: Floats | None) -> tuple[Fl
         Estimate(coefficient=rounded(middle, 5), interval=(rounded(low, 5), rounded(high, 5)))
         if n_rows >= MIN_COUNT
         else None
-        for (middle, low, high), n_rows in zip(natural.T, model.rows_off_mode(side), strict=True)
+        for (middle, low, high), n_rows in zip(natural.T, model.units_off_mode(side), strict=True)
     ]
     return coefficients, estimates

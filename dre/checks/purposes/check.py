@@ -50,8 +50,10 @@ def judge(evidence: Evidence) -> Judgement:
     if failures:
         more = [f"{len(failures) - MAX_REASONS} more terms or subgroups differ."] * (len(failures) > MAX_REASONS + 1)
         return Judgement("fail", failures[:MAX_REASONS] + more if more else failures, section)
-    if min(evidence.sample.effective_units()) < settings.min_rows:
-        doubts.append(f"A wrong finding can go unseen in a table of fewer than {settings.min_rows:,} effective rows.")
+    if evidence.sample.counted_units() < settings.min_rows:
+        doubts.append(
+            f"A wrong finding can go unseen in fewer than {settings.min_rows:,} effective {evidence.sample.noun}."
+        )
     if doubts:
         return Judgement("inconclusive", doubts, section)
     return Judgement("pass", [f"The release is fit for {use}." for use in uses], section)

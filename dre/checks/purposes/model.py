@@ -9,7 +9,7 @@ import numpy as np
 from dre.checks.purposes.design import MIN_KNOWN, Variable, complete_rows, regressors
 from dre.checks.purposes.formula import MAX_TERMS, Factor, Formula
 from dre.checks.purposes.regression import Regression
-from dre.models.arrays import Flags, Floats
+from dre.models.arrays import Flags, Floats, Ints
 from dre.models.samples import Pooled
 from dre.rule_of_five import MIN_COUNT
 
@@ -77,9 +77,9 @@ class Model:
         """Whether the other table can carry the regression at all."""
         return len(self.other.outcome) >= MIN_KNOWN and varies(self.other.outcome)
 
-    def rows_off_mode(self, side: Regression) -> np.ndarray:
-        """For each term, the rows that do not have its commonest value. With none, it cannot be estimated."""
-        return np.array([_off_mode(column) for column in side.design.T[1:]])
+    def units_off_mode(self, side: Regression) -> np.ndarray:
+        """For each term, the units with a row that lacks its commonest value. With none, it cannot be estimated."""
+        return np.array([_off_mode(column, side.units) for column in side.design.T[1:]])
 
     def pooled(self) -> Regression:
         design, outcome, weights, units = (
@@ -93,8 +93,11 @@ def varies(values: Floats) -> bool:
     return _off_mode(values) >= MIN_COUNT
 
 
-def _off_mode(values: Floats) -> int:
-    return len(values) - int(np.unique(values, return_counts=True)[1].max(initial=0))
+def _off_mode(values: Floats, units: Ints | None = None) -> int:
+    distinct, counts = np.unique(values, return_counts=True)
+    if units is None or not len(values):
+        return len(values) - int(counts.max(initial=0))
+    return len(np.unique(units[values != distinct[counts.argmax()]]))
 
 
 def _estimable(design: Floats) -> Flags:

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from pandas import factorize
 
 from dre.checks.rules import combinations, equations, orders, ranges, values
 from dre.checks.rules.declared import Declared
 from dre.checks.rules.rule import NO_BREACH, Learned, Read, RealRows, Rules
-from dre.checks.rules.shares import Share
 from dre.columns.matching import canonical_order
 from dre.columns.raw import RawTable
 from dre.features.comparison import Comparison
 from dre.io.partitions import taken
-from dre.models.arrays import Ints, block_slices, generator
+from dre.models.arrays import Floats, Ints, block_slices, generator, one_a_unit
 from dre.models.sums import Sums
 
 LEARNERS: tuple[Callable[[RealRows], Learned], ...] = (
@@ -43,7 +43,7 @@ class RuleBook:
     """Each set of rules, with the number of rules that were tried for each of its kind's share of the false alarms."""
 
     sets: tuple[tuple[Rules, int], ...]
-    learned_rows: Ints  # These are row numbers in the real table, in rising order.
+    learned_units: Ints  # One row of each of these real units was learned from.
 
     @classmethod
     def learn(cls, comparison: Comparison, real: RawTable) -> RuleBook:
@@ -52,14 +52,15 @@ class RuleBook:
             Declared.of(text, comparison, _reader(comparison, real, 0)) for text in dict.fromkeys(settings.rules)
         ]
         size = int(np.clip(HELD_CELLS // len(readers), *LEARNING_ROWS))
-        chosen = generator(settings.seed, "rules").permutation(len(real))[:size]
+        rng = generator(settings.seed, "rules")
+        chosen = rng.permutation(one_a_unit(real.units, rng))[:size]  # A person's own rows would vouch for each other.
         names = sorted((name for name in readers if readers[name].column.kind != "text"), key=canonical_order)
         cells = {name: readers[name].read(real, 0).taken(chosen) for name in names}
         rows = RealRows(cells, real.units[chosen], {name: readers[name].column.secret for name in names})
         with np.errstate(all="ignore"):
             kinds = [learn(rows) for learn in LEARNERS]
         sets = [(rules, len(kinds) * int(kind.n_tried)) for kind in kinds for rules in kind.rules]
-        return cls((*((rules, len(declared)) for rules in declared), *sets), np.sort(real.row_numbers[chosen]))
+        return cls((*((rules, len(declared)) for rules in declared), *sets), real.units[chosen])
 
     def __len__(self) -> int:
         return sum(len(rules.descriptions) for rules, _ in self.sets)
@@ -74,27 +75,33 @@ class RuleBook:
             first += len(rules.descriptions)
 
     def count(self, comparison: Comparison, side: int, cells: RawTable) -> Sums:
-        """For each rule, the rows that break it, their weights and the squares of those. The last key is all rows."""
-        totals, all_weights = np.zeros((3, len(self) + 1)), comparison.survey_weights[side].read(cells)
-        totals[:, -1] = [np.sum(all_weights**power) for power in range(3)]
+        """For each rule, the rows that break it, their weights and the squares of those. The last key is all rows.
+
+        Two more quantities follow: the units with such rows, and the squares of how many each of them has.
+        """
+        totals, all_weights = np.zeros((5, len(self) + 1)), comparison.survey_weights[side].read(cells)
+        totals[:3, -1], all_units = [np.sum(all_weights**power) for power in range(3)], factorize(cells.units)[0]
         for block in block_slices(len(cells), len(comparison.encoding.readers), HELD_CELLS):
             part = cells if block.stop - block.start == len(cells) else taken(cells, np.arange(block.start, block.stop))
             read, first = _reader(comparison, part, side), 0
-            was_learned = np.isin(part.row_numbers, self.learned_rows) & (side == 0)
+            was_learned = np.isin(part.units, self.learned_units) & (side == 0)
             for rules, _ in self.sets:
                 with np.errstate(all="ignore"):
                     broken, size = rules.broken(read, was_learned), len(rules.descriptions)
-                weights, broken = all_weights[block][broken != NO_BREACH], broken[broken != NO_BREACH]
-                totals[:, first : first + size] += [np.bincount(broken, weights**power, size) for power in range(3)]
+                weights, units, broken = (
+                    each[broken != NO_BREACH] for each in (all_weights[block], all_units[block], broken)
+                )
+                totals[:3, first : first + size] += [np.bincount(broken, weights**power, size) for power in range(3)]
+                cases, rows = np.unique(units * size + broken, return_counts=True)
+                totals[3:, first : first + size] += [np.bincount(cases % size, rows**power, size) for power in (0, 2)]
                 first += size
         return Sums(np.flatnonzero(totals[0]), totals[:, totals[0] > 0])
 
-    def shares(self, counted: Sums, rows_a_unit: float = 1) -> Iterator[Share]:
-        """From the counts of a whole table, in the order in which this book gives its rules."""
-        totals = np.zeros((3, len(self) + 1))
+    def totals(self, counted: Sums) -> Floats:
+        """The quantities of `count`, in the shape (quantities, rules + 1) and the order in which this book iterates."""
+        totals = np.zeros((5, len(self) + 1))
         totals[:, counted.keys] = counted.totals
-        totals[2] *= rows_a_unit  # The rows of one unit may all break a rule together, as one heavy row would.
-        return (Share.of(totals[:, each.places].sum(axis=1), totals[:, -1]) for each in self)
+        return np.column_stack([*(totals[:, each.places].sum(axis=1) for each in self), totals[:, -1]])
 
 
 def _reader(comparison: Comparison, cells: RawTable, side: int) -> Read:

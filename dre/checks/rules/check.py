@@ -19,6 +19,7 @@ from dre.rule_of_five import MIN_COUNT, is_safe, percent, rounded
 # Fresh real data fails a learned rule with at most this chance, and likewise a declared one that real rows break.
 CHANCE = 0.004
 MAX_LISTED, MAX_REASONS = 50, 5
+MIN_CLUMPS = 10  # So many sampled units must break a rule to show how many of their rows do.
 BREACHES = "breaches"
 
 
@@ -27,7 +28,7 @@ class BrokenRule(Record):
     description: str
     """What holds in the real table."""
     real_share: float
-    """Of the rows that break it, with any survey weights. 0 stands for fewer than five real rows."""
+    """Of the rows that break it, with any survey weights. 0 stands for fewer than five real units."""
     synthetic_share: float
     declared: bool
     severe: bool
@@ -56,9 +57,7 @@ def count(comparison: Comparison, side: int, cells: RawTable, rows: Rows) -> dic
 def judge(evidence: Evidence) -> Judgement:
     book: RuleBook = evidence.comparison.learned["rules"]
     settings, sample = evidence.settings, evidence.sample
-    rows_a_unit = [len(units) / len(np.unique(units)) for units in np.split(sample.units, [sample.n_real])]
-    shares = (book.shares(evidence.summary.counts[BREACHES, side], rows_a_unit[side]) for side in (0, 1))
-    measured = list(zip(book, *shares, strict=True))
+    measured = list(zip(book, *_shares(book, evidence), strict=True))
     broken = _distinct([found for rule, real, release in measured for found in _broken(rule, real, release, evidence)])
     section = BrokenRules(rules=broken[:MAX_LISTED])
     declared = [(rules, text, real) for (rules, text, *_), real, _ in measured if isinstance(rules, Declared)]
@@ -79,8 +78,8 @@ def judge(evidence: Evidence) -> Judgement:
         for _, text, real in declared
         if real.value > 0.5
     ]
-    if (size := min(sample.effective_units())) < settings.min_rows:
-        doubts.append(f"A broken rule can go unseen in {size:,.0f} effective rows.")
+    if (size := sample.counted_units()) < settings.min_rows:
+        doubts.append(f"A broken rule can go unseen in {size:,.0f} effective {sample.noun}.")
     if doubts:
         return Judgement("inconclusive", doubts, section)
     reasons = [f"No learned rule is surely broken in over {percent(settings.max_breach_share)} of the rows."]
@@ -88,15 +87,35 @@ def judge(evidence: Evidence) -> Judgement:
     return Judgement("pass", reasons, section)
 
 
+def _shares(book: RuleBook, evidence: Evidence) -> list[list[Share]]:
+    """For each side and rule. Only the samples hold whole units, so they say how breaches fall among units."""
+    comparison, sample = evidence.comparison, evidence.sample
+    totals, sampled = (
+        np.array([book.totals(counts[BREACHES, side]) for side in (0, 1)])
+        for counts in (evidence.summary.counts, comparison.counts)
+    )
+    n_units, clumping = totals[:, 0], np.ones(totals.shape[2])
+    if sample.is_clustered:
+        sizes, (rows, _, _, units, squares) = np.concatenate(sample.unit_sizes), sampled.sum(axis=0)
+        is_seen = (units >= MIN_CLUMPS) | (rows == totals[:, 0].sum(axis=0))
+        n_units = np.maximum(sampled[:, 3], totals[:, 0] > 0)
+        clumping = np.where(is_seen & (rows > 0), squares / np.maximum(rows, 1), sizes @ sizes / sizes.sum())
+    return [
+        [Share.of(each, side[:, -1], *facts) for each, *facts in zip(side.T[:-1], counts, clumping, strict=False)]
+        for side, counts in zip(totals, n_units, strict=True)
+    ]
+
+
 def _broken(rule: Counted, real: Share, release: Share, evidence: Evidence) -> Iterator[BrokenRule]:
     is_declared = isinstance(rule.rules, Declared)
+    chance = CHANCE / (rule.n_tried * evidence.comparison.n_tables)
     if release.value <= real.value:
         return
-    if (is_declared and real.n_rows < MIN_COUNT) or release.p_value_above(real) <= CHANCE / rule.n_tried:
+    if (is_declared and real.n_units < MIN_COUNT) or release.p_value_above(real) <= chance:
         yield BrokenRule(
             columns=list(rule.rules.columns),
             description=rule.description,
-            real_share=rounded(real.value, 2) if is_safe(real.n_rows, evidence.comparison.n_rows[0]) else 0,
+            real_share=rounded(real.value, 2) if is_safe(real.n_units, evidence.n_real_units) else 0,
             synthetic_share=rounded(release.value, 3),
             declared=is_declared,
             severe=bool(is_declared or release.sure_excess_over(real) > evidence.settings.max_breach_share),

@@ -12,16 +12,19 @@ from dre.models.arrays import Floats
 class Share:
     """With survey weights, the share is of the weight, and is as certain as that of `size` plain rows would be."""
 
-    n_rows: int
+    n_units: int  # At least so many units break the rule.
     value: float
     size: float
 
     @classmethod
-    def of(cls, breaches: Floats, table: Floats) -> Share:
-        """Each holds the number of some rows, the sum of their weights, and that of the weights' squares."""
+    def of(cls, breaches: Floats, table: Floats, n_units: float, clumping: float) -> Share:
+        """Each holds the number of some rows, the sum of their weights, and that of the weights' squares.
+
+        The rows of one unit may break a rule together, as one heavy row would. `clumping` is how many usually do.
+        """
         # Rows that might have broken the rule weigh what a usual row does, and those that did may weigh more.
-        row_weight = max(table[2] / table[1], breaches[2] / (breaches[1] or 1))
-        return cls(round(breaches[0]), min(float(breaches[1] / table[1]), 1), float(table[1] / row_weight))
+        row_weight = clumping * max(table[2] / table[1], breaches[2] / (breaches[1] or 1))
+        return cls(round(n_units), min(float(breaches[1] / table[1]), 1), float(table[1] / row_weight))
 
     @property
     def count(self) -> float:
