@@ -22,7 +22,8 @@ def run_mostlyai(folder: Path) -> None:
     from mostlyai import qa
 
     real, synthetic = (pd.read_csv(path) for path in sys.argv[3:5])
-    qa.report(syn_tgt_data=synthetic, trn_tgt_data=real, report_path=folder / "report.html")
+    key = sys.argv[5] if sys.argv[5:] else None
+    qa.report(syn_tgt_data=synthetic, trn_tgt_data=real, tgt_context_key=key, report_path=folder / "report.html")
 
 
 def run_anonymeter(folder: Path) -> None:

@@ -8,7 +8,9 @@ from dre import stages
 from dre.checks.fidelity.two_sample import TwoSampleTest, either
 from dre.columns.declarations import with_sdv_metadata
 from dre.errors import InputError
+from dre.io.databases import open_input
 from dre.io.opening import Table, open_table
+from dre.linked_pipeline import report_on
 from dre.local import LocalExecutor, Progress
 from dre.options import Options, with_setting_keywords
 from dre.pipeline import ingestion, prepare_real, run_pipeline
@@ -34,6 +36,7 @@ def evaluate(
     Parameters
     ----------
     real, synthetic : Each is a path or URL, a pandas, Polars or Arrow table, or an array of rows by columns.
+        With `links`, each is a folder with a file for each table, or a dict of tables by name.
     holdout : Real rows that the synthesizer never saw. They are scored beside the release, to show what is possible.
     settings : Several of the keywords below at once. A keyword that is given wins over it.
     metadata : The path of an SDV metadata file that declares the columns' types.
@@ -62,8 +65,8 @@ def evaluate(
     """
     chosen = _settings(settings, metadata, options)
     tables = {"real": real, "synthetic": synthetic} | ({} if holdout is None else {"holdout": holdout})
-    sources = {role: open_table(table, role) for role, table in tables.items()}
-    return run_pipeline(LocalExecutor(progress), sources, chosen).report
+    inputs = {role: open_input(table, role, chosen) for role, table in tables.items()}
+    return report_on(LocalExecutor(progress), inputs, chosen)
 
 
 @with_setting_keywords
@@ -107,6 +110,9 @@ def compare(
     if not candidates:
         raise InputError("There is no candidate to compare. Give at least one release.")
     chosen, run = _settings(settings, metadata, options), LocalExecutor(progress)
+    if chosen.links:
+        whole = {name: evaluate(real, each, settings=chosen, progress=progress) for name, each in candidates.items()}
+        return ranking(whole, whole)
     real_source = open_table(real, "real")
     # Files are opened now, so that a wrong path need not wait for the others' turn.
     files = {name: open_table(each, "synthetic") for name, each in candidates.items() if _is_path(each)}
@@ -151,7 +157,9 @@ def two_sample_test(
     True
     """
     chosen, run = _settings(settings, None, options), LocalExecutor()
-    _, encoder, grouping = prepare_real(run, open_table(real, "real"), chosen, is_reused=False)
+    if chosen.links:
+        return evaluate(real, synthetic, settings=chosen).test
+    *_, encoder, grouping = prepare_real(run, open_table(real, "real"), chosen, is_reused=False)
     other = ingestion(run, open_table(synthetic, "synthetic"), chosen).grouped(run, grouping)
     comparison = stages.encode(encoder, other, "synthetic", chosen, describe=False)
     tests = [stages.run_test(comparison)]

@@ -6,6 +6,7 @@ MIN_ROWS = 20
 MAX_ROWS = 10**10  # The rows' scores wait in a temporary file, at four bytes each.
 MAX_COLUMNS = 5_000
 MAX_COPIES = 50
+MAX_TABLES = 100
 MAX_CELL_BYTES = 100_000
 MAX_ROW_BYTES = 2**20  # This is the longest line of text.
 MAX_SHEET_CELLS = 10**8  # Calamine allows no more cells between the corners of a sheet.

@@ -10,6 +10,13 @@ COMPRESSIONS = {"gz": "gzip", "bz2": "bz2", "xz": "xz"}
 MAX_NAME_BYTES = 200
 _SUFFIXES = re.compile(rf"(?<=.)(\.[a-z][a-z0-9]{{1,7}})?(\.({'|'.join(COMPRESSIONS)}|zip))?$", re.IGNORECASE)
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f/\\\ud800-\udfff]|^\.|^\s|\s$")
+TEMPORARY = re.compile(r"^[._~]|~$|\.(tmp|temp|part|partial|filepart|crdownload|download|swp|lock)$", re.IGNORECASE)
+# What people and tools leave beside a release. Any other name is taken for a table, so that none goes unjudged.
+COMPANION = re.compile(
+    r"^(read[-_ ]?me|licen[cs]e|changelog|notice|(md5|sha\d+)sums?)(\.(te?xt))?$|^(thumbs\.db|desktop\.ini)$"
+    r"|\.(md|rst|pdf|docx?|odt|rtf|png|jpe?g|svg|log|md5|sha\d+|sig)$",
+    re.IGNORECASE,
+)
 
 
 def name_after(path: str) -> str:

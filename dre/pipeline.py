@@ -22,14 +22,17 @@ TRAINING_THREADS, SIDE_BY_SIDE_CELLS = 3, 20_000_000
 
 class PreparedReal(NamedTuple):
     table: Ingestion
+    sample: Later
     encoder: Later
     grouping: Grouping | None
 
 
 @dataclass(frozen=True, repr=False)
 class Outcome:
-    comparison: Later
-    model: Later
+    """`fitted` has each comparison and its model by role, and `samples` has those of a linked table."""
+
+    fitted: Mapping[str, tuple[Later, Later]]
+    samples: Mapping[str, Later]
     rows: RowScores
     _report: Report | None
 
@@ -46,13 +49,20 @@ def run_pipeline(
     settings: Settings,
     judge: bool = True,
     real: PreparedReal | None = None,
+    among: int | None = None,
 ) -> Outcome:
-    """Compare the "synthetic" source, and any "holdout", with the "real" one. Without `judge`, stop at the ratios."""
+    """Compare the "synthetic" source, and any "holdout", with the "real" one. Without `judge`, stop at the ratios.
+
+    A linked table is one `among` so many that share the verdict's false alarms.
+    """
     # Ingest each table, and encode it with the real one. Bad input ends the run here, before any model trains.
     others = {role: ingestion(run, sources[role], settings) for role in ("synthetic", "holdout") if role in sources}
-    real_table, encoder, grouping = real or prepare_real(run, sources["real"], settings, is_reused=len(others) > 1)
+    real_table, real_sample, encoder, grouping = real or prepare_real(
+        run, sources["real"], settings, is_reused=len(others) > 1
+    )
     samples = {role: table.grouped(run, grouping) for role, table in others.items()}
-    pairs = {role: run(stages.encode, encoder, samples[role], role, settings, judge) for role in others}
+    pairs = {role: run(stages.encode, encoder, samples[role], role, settings, judge, among or 1) for role in others}
+    kept = {"real": real_sample, **samples} if among else {}
     n_cells = max(run.fetch(each, attrgetter("n_cells")) for each in pairs.values())
     n_replicates = run.fetch(pairs["synthetic"], attrgetter("n_replicates"))
     in_units = [role for role in pairs if judge and grouping and run.fetch(pairs[role], attrgetter("has_wholes"))]
@@ -65,7 +75,7 @@ def run_pipeline(
         searched = {
             role: run(stages.seek_copies, pairs[role], encoder, samples[role], outsiders.get(role)) for role in judged
         }
-        del encoder, samples, outsiders  # This frees the tables' cells, once they have been searched.
+        del encoder, real_sample, samples, outsiders  # This frees the tables' cells, once they have been searched.
         fitted = {role: (each, fit(run, each, settings)) for role, each in pairs.items()}
         tests = {role: run(stages.run_test, each) for role, each in judged.items()}
         units = {role: fit_units(run, each, views[role], {"": fitted[role]}) for role, each in censuses.items()}
@@ -77,26 +87,26 @@ def run_pipeline(
     tables = {"real": real_table, **others}
     scored, rows, tallies = Scoring(run, tables, fitted, searched).finish()
     if not judge:
-        return Outcome(*fitted["synthetic"], rows, None)
+        return Outcome(fitted, kept, rows, None)
 
     # Run the checks, and report.
     evidence = fitted, scored, tests, searched, tallies, replicate_scores, units
     report: Report = run.fetch(run(stages.report, *evidence, input_records(tables)))
-    return Outcome(*fitted["synthetic"], rows, report.with_provenance(timings=run.timings()).with_rows(rows))
+    return Outcome(fitted, kept, rows, report.with_provenance(timings=run.timings()).with_rows(rows))
 
 
 def prepare_real(run: Executor, source: Source, settings: Settings, is_reused: bool) -> PreparedReal:
     """The work on the real table alone. To judge several releases, do it once and pass it to `run_pipeline`."""
     table = ingestion(run, source, settings)
     sample = table.sample(run)
-    grouping: Grouping | None = run.fetch(run(stages.find_units, sample, settings))
-    encoder = run(stages.prepare_encoder, table.grouped(run, grouping, sample), settings, is_reused)
-    return PreparedReal(table, encoder, grouping)
+    grouping = source.grouping or run.fetch(run(stages.find_units, sample, settings))
+    sample = table.grouped(run, grouping, sample)
+    return PreparedReal(table, sample, run(stages.prepare_encoder, sample, settings, is_reused), grouping)
 
 
 def ingestion(run: Executor, source: Source, settings: Settings) -> Ingestion:
     """If the unit is named, the first pass samples whole units at once."""
-    is_named = settings.unit not in (None, ROWS)
+    is_named = settings.unit not in (None, ROWS) and not source.grouping
     return Ingestion(run, replace(source, grouping=Grouping(settings.unit or "")) if is_named else source, settings)
 
 

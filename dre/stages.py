@@ -24,12 +24,18 @@ from dre.errors import InputError, ReleaseError
 from dre.features.comparison import Comparison
 from dre.features.encoder import Encoder, with_clusters
 from dre.io import sampling
+from dre.io.databases import Database
 from dre.io.grouping import Grouping
 from dre.io.partitions import Partition
-from dre.io.sampling import Sampled
+from dre.io.sampling import Outline, Sampled
 from dre.io.sources import Source
 from dre.io.unit_column import find_grouping
+from dre.linked import gathering, layout, merging
+from dre.linked.gathering import Pairs
+from dre.linked.judging import Trees
+from dre.linked.layout import Layout, Sources
 from dre.models import portfolio
+from dre.models.arrays import Ints
 from dre.models.family import Candidates
 from dre.models.folds import split_into_folds
 from dre.models.portfolio import Aggregate, AnyFamily
@@ -68,6 +74,17 @@ def stage[Function: Stage](task: str, timing: str | None = None) -> Callable[[Fu
 
 def timing_name(function: Stage, arguments: Sequence[Any]) -> str:
     return STAGES[function].timing.format(**signature(function).bind(*arguments).arguments)
+
+
+@stage("survey links", "ingest")
+def lay_out(databases: Mapping[str, Database], settings: Settings) -> tuple[Layout, Sources]:
+    return layout.lay_out(databases, settings)
+
+
+@stage("gather parents", "ingest")
+def gather_parents(source: Source, wanted: Sequence[tuple[str, Ints]], settings: Settings) -> Sampled:
+    rows = gathering.rows_with_keys(source, wanted, settings)
+    return Sampled(rows, Outline(len(rows), None))
 
 
 @stage("locate {source.role}", "ingest")
@@ -184,6 +201,11 @@ def take_census(comparison: Comparison, encoder: Encoder, other: Sampled) -> Cen
     return Census.take([node], [unique(real.units), unique(release.units)], settings, comparison.sample.survey_weights)
 
 
+@stage("gather units of {root}", "units")
+def take_linked_census(tables: Layout, root: str, samples: Pairs, references: Pairs) -> Census:
+    return gathering.census_of(tables, root, samples, references)
+
+
 @stage("train units: {view}", "units")
 def train_view(census: Census, view: View) -> Seen:
     return views.look(census, view)
@@ -250,3 +272,8 @@ def report(
 
     holdout = evidence("holdout") if "holdout" in fitted else None
     return assemble(evidence("synthetic", holdout), fitted["synthetic"][1], inputs)
+
+
+@stage("merge reports", "report")
+def merge_reports(tables: Layout, reports: Mapping[str, Report], trees: Mapping[str, Trees]) -> Report:
+    return merging.merged_report(tables, reports, trees)

@@ -10,11 +10,12 @@ from prefect.states import Completed, State
 
 from dre.config import load_config
 from dre.errors import InputError, ReleaseError, StoreError
-from dre.io.files import StoredTable
+from dre.io.databases import Input
 from dre.reports.report import Report
 from dre.settings import Settings
 from dre.store.releases import Inbox
 from dre.store.versions import Store
+from dre.words import listed
 from flows.announce import ProgressArtifact, announce, announce_arrival
 from flows.cluster import task_runner
 from flows.failures import FAILURE_HOOKS, retried_later
@@ -47,6 +48,9 @@ def evaluate_arrival(
         release = inbox.release(name)
         if inbox.is_being_written(name):
             return Completed(name="Skipped", message="The file is still being written; it is evaluated when it rests.")
+        if awaited := release.awaited_tables():
+            message = f"The folder lacks {listed(awaited)}, which a link names; it is evaluated once it is whole."
+            return Completed(name="Skipped", message=message)
         digests = inbox.digests(release)
         try:
             if report := release.current_report(digests, any_code=True):
@@ -79,10 +83,12 @@ def sweep(config: str, dataset: str) -> list[str]:
     return due
 
 
-def _is_due(inbox: Inbox, name: str, references: Mapping[str, StoredTable], settings: Settings) -> bool:
+def _is_due(inbox: Inbox, name: str, references: Mapping[str, Input], settings: Settings) -> bool:
     """An upgrade of dre alone makes no release due."""
     try:
         release = inbox.release(name, references)
+        if release.awaited_tables():
+            return False
         digests = inbox.digests(release)
         was_refused = Store(release.store).was_refused(release.dataset, release.name, digests, settings)
         return not was_refused and release.current_report(digests, any_code=True) is None

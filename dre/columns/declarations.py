@@ -9,7 +9,7 @@ from typing import Any
 from dre.columns.dates import strptime_format
 from dre.columns.matching import match_names
 from dre.errors import InputError
-from dre.settings import Kind, Settings
+from dre.settings import ROWS, Kind, Settings
 
 _SDV_KINDS: dict[str, Kind] = {
     "numerical": "numeric",
@@ -87,17 +87,34 @@ def _sdv_kind(column: dict[str, Any]) -> Kind | None:
 
 
 def with_sdv_metadata(settings: Settings, path: str | Path) -> Settings:
-    """Add the types and date formats of an SDV metadata file; the settings' own win."""
+    """Add the types, date formats, sequences and relationships of an SDV metadata file; the settings' own win."""
     try:
         document = json.loads(Path(path).read_bytes())
-        (table,) = document["tables"].values() if "tables" in document else [document]
-        columns: dict[str, dict[str, Any]] = table["columns"]
+        links = [
+            "{child_table_name}.{child_foreign_key}={parent_table_name}.{parent_primary_key}".format_map(each)
+            for each in document.get("relationships", ())
+        ]
+        tables = {f"{name}.": table for name, table in document.get("tables", {"": document}).items()}
+        if not (links or settings.links):
+            (table,) = tables.values()
+            tables = {"": table}
+        columns = {prefix + name: each for prefix, table in tables.items() for name, each in table["columns"].items()}
         kinds = {name: kind for name, column in columns.items() if (kind := _sdv_kind(column))}
         formats = [f"{name}={c['datetime_format']}" for name, c in columns.items() if c.get("datetime_format")]
+        units, orders = (
+            [prefix + table[key] for prefix, table in tables.items() if table.get(key)]
+            for key in ("sequence_key", "sequence_index")
+        )
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(
-            f"The metadata file ({path}) is not the SDV metadata of one table ({type(error).__name__}). "
-            "Check the path, or save it again with save_to_json."
+            f"The metadata file ({path}) is not the SDV metadata of one table, or of tables with relationships "
+            f"({type(error).__name__}). Check the path, or save it again with save_to_json."
         ) from None
-    update = {"types": kinds | settings.types, "date_format": (*settings.date_format, *formats)}
+    update = {
+        "types": kinds | settings.types,
+        "date_format": (*settings.date_format, *formats),
+        "links": settings.links or links,
+        "unit": settings.unit or (units[0] if units and not (links or settings.links) else None),
+        "order": settings.order or (orders if settings.unit != ROWS else ()),
+    }
     return Settings.checked(settings.model_dump() | update)

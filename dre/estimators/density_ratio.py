@@ -84,7 +84,7 @@ class DensityRatio(BaseEstimator):
         settings, run = Settings.checked({**parameters, **options}), LocalExecutor()
         sources = {"real": open_table(real, "real"), "synthetic": open_table(synthetic, "synthetic")}
         outcome = run_pipeline(run, sources, settings, judge=False)
-        comparison, self.aggregate_ = run.fetch(outcome.comparison), run.fetch(outcome.model)
+        comparison, self.aggregate_ = map(run.fetch, outcome.fitted["synthetic"])
         self.settings_, self.encoder_, self.columns_ = settings, comparison.encoding, comparison.columns
         self.models_, self.clipped_share_ = self.aggregate_.members, self.aggregate_.clipped_share
         self.held_out_log_ratios_ = outcome.rows.whole()

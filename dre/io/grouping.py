@@ -1,5 +1,6 @@
 """Which rows of a table belong to one unit: a person, a household, or whatever else the table follows."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,6 +13,8 @@ from dre.columns.raw import RawTable
 from dre.columns.reading import TableReader
 from dre.io.partitions import taken
 from dre.models.arrays import Ints, hash_together
+
+PADDING = "(nothing to compare)"
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,8 @@ class Grouping:
     reason : Why this column was taken.
     real_names, has_names : The real table's columns, by which those of an array are matched.
     is_kept_whole : Whether the release must keep a unit's rows together. If not, only the folds and counts use units.
+    linked : In a linked table, the columns of its links, each with the reason why it is not scored.
+    pads : Whether the table has only keys and names, and so gets a constant column for the stages to work on.
     owners : In a table whose key leads to the unit through other tables, the unit of each key.
     """
 
@@ -44,15 +49,17 @@ class Grouping:
     real_names: tuple[str, ...] = ()
     has_names: bool = True
     is_kept_whole: bool = True
+    linked: Mapping[str, str] = field(default_factory=dict)
+    pads: bool = False
     owners: Owners | None = field(default=None, compare=False)
 
     @property
     def keys(self) -> dict[str, str]:
         """The columns whose values are never scored, each with the reason."""
-        return {self.column: f"it says whose each row is: {self.reason}"}
+        return {self.column: f"it says whose each row is: {self.reason}"} | dict(self.linked)
 
     def counterpart(self, table: RawTable, name: str) -> str | None:
-        if not self.real_names:
+        if not self.real_names or (self.has_names and table.has_names and name in table.names):
             return match_names([name], table.names).get(name)
         return match_columns(self.real_names, self.has_names, table).get(name)
 
@@ -61,6 +68,8 @@ class Grouping:
         name = self.counterpart(table, self.column)
         if name is None or table.names.count(name) > 1:
             return table
+        if self.pads:
+            table = replace(table, cells=table.cells.append_column(PADDING, [np.zeros(len(table), np.int8)]))
         keys = key_hashes(table.cells.column(name))
         units = self.owners.units_of(keys) if self.owners else keys
         # Each copy of a release may number its people from 1.

@@ -1,11 +1,12 @@
 """From what a user passes as a table to a source that can be read."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from dre.columns.raw import RawTable
+from dre.errors import InputError
 from dre.io.faults import explained, table_label
 from dre.io.files import StoredTable
 from dre.io.frames import digest_of, read_in_memory
@@ -31,5 +32,9 @@ def open_table(table: Table, role: str) -> Source:
     if isinstance(table, str | os.PathLike):
         return StoredTable.open(os.fspath(table), role)
     label = table_label(role)
+    if isinstance(table, Mapping):
+        raise InputError(
+            f"{label} is a dict. For linked tables, give the setting links. For one table, pass a data frame."
+        )
     whole = explained(lambda: read_in_memory(table), label, role)
     return HeldTable(role, label, None, explained(lambda: digest_of(whole.cells), label, role), False, whole)

@@ -70,7 +70,7 @@ def merge_samples(parts: Sequence[Sampled], settings: Settings) -> Sampled:
 def grouped(sampled: Sampled, grouping: Grouping, settings: Settings) -> Sampled:
     """A table that is larger than its sample must have been sampled by this grouping already."""
     rows = sampled.rows if sampled.rows.unit_keys is not None else grouping.marked(sampled.rows, settings.copies)
-    keys = [grouping.column, *(name for name, kind in settings.types.items() if kind == "key")]
+    keys = [*grouping.keys, *(name for name, kind in settings.types.items() if kind == "key")]
     ordered = in_canonical_order(TableReader(rows, settings), {grouping.counterpart(rows, name) or "" for name in keys})
     return Sampled(ordered, sampled.outline, grouping)
 

@@ -33,6 +33,7 @@ class Report(ReportData):
     utility : The `score`, from 0 to 1, and its 95% `interval`.
     findings, columns, pairs, regions : Where the release is wrong.
     rules, analyses : The rules that it breaks, and the coefficients of the named regressions.
+    units, structure, tables : Who the people are, the faults in how their rows hang together, and any linked tables.
     copying : The share of the release that copies real rows.
     disclosure : How well an intruder can recognise real people, or learn about them.
     exposed_rows : The synthetic rows that expose someone. A stored report has them in its private rows.parquet.
@@ -51,6 +52,7 @@ class Report(ReportData):
 
     _rows: RowScores | None = PrivateAttr(None)
     _exposed_rows: pd.DataFrame | None = PrivateAttr(None)
+    _tables: dict[str, Report] = PrivateAttr({})
 
     def with_rows(self, rows: RowScores) -> Self:
         """Return a copy that has these scores of its rows."""
@@ -63,6 +65,17 @@ class Report(ReportData):
         report = self.model_copy()
         report._exposed_rows = rows
         return report
+
+    def with_tables(self, tables: dict[str, Report]) -> Self:
+        """Return a copy that has these reports of its linked tables."""
+        report = self.model_copy()
+        report._tables = tables
+        return report
+
+    @property
+    def table_reports(self) -> dict[str, Report]:
+        """For linked tables, the report on each one's single rows, with their ratios and weights. Otherwise empty."""
+        return dict(self._tables)
 
     def with_provenance(self, **facts: object) -> Self:
         """Return a copy with these keys of `provenance` replaced."""
@@ -96,7 +109,13 @@ class Report(ReportData):
 
     @property
     def exposed_rows(self) -> pd.DataFrame:
-        """Each `synthetic_row` that exposes someone, that person's `real_row`, and the `reason`. Rows count from 0."""
+        """Each `synthetic_row` that exposes someone, that person's `real_row`, and the `reason`. Rows count from 0.
+
+        For linked tables, `table` says where the rows are.
+        """
+        if self._tables:
+            found = [each.exposed_rows.assign(table=name) for name, each in self._tables.items()]
+            return pd.concat(found, ignore_index=True)
         if self._exposed_rows is None:
             raise AttributeError(_NO_ROWS)
         return self._exposed_rows.copy()

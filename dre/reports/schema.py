@@ -2,10 +2,12 @@
 
 from typing import Any, Literal
 
+from dre.checks.disclosure.check import Disclosure
+from dre.checks.disclosure.copying import Copying
 from dre.checks.fidelity.divergences import Utility
 from dre.checks.registry import Sections
 from dre.checks.scorecard import Scorecard
-from dre.checks.verdict import Status, Verdict
+from dre.checks.verdict import CheckResult, Status, Verdict
 from dre.record import Record
 
 
@@ -58,6 +60,26 @@ class Provenance(Record):
     flow_run: FlowRun | None
 
 
+class TableResult(Record):
+    """One table of a database. Its columns, findings and rules are in the report's lists, named TABLE.COLUMN."""
+
+    name: str
+    role: Literal["units", "child", "lookup"]
+    links: list[str]
+    """Those to its parents."""
+    units_of: str | None
+    """The table whose units its rows belong to; null for a lookup."""
+    real_rows: int | None
+    """Null if they are those of one to four units."""
+    synthetic_rows: int
+    utility: Utility | None
+    """Of its single rows. Null, like the keys below, for a lookup or a table with under 20 units."""
+    checks: list[CheckResult]
+    """Of its single rows. A doubt here counts in the verdict only if the whole units do not settle it."""
+    copying: Copying | None
+    disclosure: Disclosure | None
+
+
 class HistoryEntry(Record):
     release: str
     version: int
@@ -83,6 +105,8 @@ class ReportData(Sections, Scorecard, Identity):
 
     holdout: Scorecard | None
     """What real data that the synthesizer never saw scores."""
+    tables: list[TableResult] = []
+    """Empty unless there are links. The table of the people comes first."""
     models: list[ModelResult]
     history: list[HistoryEntry] = []
     """The data set's latest reports, this one last."""

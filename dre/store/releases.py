@@ -1,7 +1,6 @@
 """A release to publish, and the inbox where a data set's releases arrive."""
 
 import os
-import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -13,19 +12,11 @@ import psutil
 
 from dre.config import Config
 from dre.errors import InputError, ReleaseError
-from dre.io.files import StoredTable
-from dre.names import name_after
+from dre.io.databases import Input, awaited_tables, open_input
+from dre.names import COMPANION, TEMPORARY, name_after
 from dre.reports.report import Report
 from dre.settings import Settings
 from dre.store.versions import Digests, Store
-
-_TEMPORARY = re.compile(r"^[._~]|~$|\.(tmp|temp|part|partial|filepart|crdownload|download|swp|lock)$", re.IGNORECASE)
-# What people and tools leave beside a release. Any other name is taken for a table, so that none goes unjudged.
-_COMPANION = re.compile(
-    r"^(read[-_ ]?me|licen[cs]e|changelog|notice|(md5|sha\d+)sums?)(\.(te?xt))?$|^(thumbs\.db|desktop\.ini)$"
-    r"|\.(md|rst|pdf|docx?|odt|rtf|png|jpe?g|svg|log|md5|sha\d+|sig)$",
-    re.IGNORECASE,
-)
 
 Stamp = tuple[tuple[int, int], ...]  # This has the size and the modification time of each file.
 
@@ -40,16 +31,20 @@ class Release:
     store: str = field(repr=False)
     settings: Settings
     simulated: bool = False
-    opened: dict[str, StoredTable] = field(default_factory=dict, repr=False)
+    opened: dict[str, Input] = field(default_factory=dict, repr=False)
 
-    def source(self, role: str) -> StoredTable:
+    def source(self, role: str) -> Input:
         """A table is hashed when it is first asked for. All that is then published or refused is about that content."""
         if role not in self.opened:
-            self.opened[role] = StoredTable.open(self.tables[role], role)
+            self.opened[role] = open_input(self.tables[role], role, self.settings)
         return self.opened[role]
 
     def digests(self) -> dict[str, str]:
         return {role: self.source(role).digest for role in self.tables}
+
+    def awaited_tables(self) -> list[str]:
+        """The linked tables that the release's folder still lacks."""
+        return awaited_tables(self.tables["synthetic"], self.settings)
 
     def current_report(self, digests: Digests, any_code: bool = False) -> Report | None:
         return Store(self.store).current(self.dataset, self.name, digests, self.settings, any_code)
@@ -102,10 +97,11 @@ class Inbox:
             role: self.config.resolve(path) for role, path in (("real", own.real), ("holdout", own.holdout)) if path
         }
 
-    def open_references(self) -> dict[str, StoredTable]:
-        return {role: StoredTable.open(path, role) for role, path in self._references().items()}
+    def open_references(self) -> dict[str, Input]:
+        settings = self.config.settings_for(self.dataset)
+        return {role: open_input(path, role, settings) for role, path in self._references().items()}
 
-    def release(self, file_name: str, references: Mapping[str, StoredTable] | None = None) -> Release:
+    def release(self, file_name: str, references: Mapping[str, Input] | None = None) -> Release:
         """Several releases may share the `references` that are already open."""
         tables = self._references() | {"synthetic": str(self.path_of(file_name))}
         store = self.config.resolve(self.config.store)
@@ -135,7 +131,7 @@ class Inbox:
         found: dict[str, Stamp] = {}
         for path in self.folder.iterdir():
             is_metadata = metadata and path == Path(self.config.resolve(metadata))
-            if _TEMPORARY.search(path.name) or (path.is_file() and _COMPANION.search(path.name)) or is_metadata:
+            if TEMPORARY.search(path.name) or (path.is_file() and COMPANION.search(path.name)) or is_metadata:
                 continue
             with suppress(OSError, InputError):  # It has gone meanwhile, or is a link that leads outside.
                 if stamp := _stamp(self._inside(path.name)):

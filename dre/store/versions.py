@@ -260,19 +260,27 @@ class Store:
 
 
 def _write_rows(report: Report, file: IO[bytes]) -> None:
-    """The rows pass through memory a block at a time."""
-    schema = _ROWS.with_metadata({"report": report.to_json()})
+    """The rows pass through memory a block at a time. Those of linked tables also name their table."""
+    tables = report.table_reports
+    schema = (_ROWS.append(pa.field("table", pa.string())) if tables else _ROWS).with_metadata(
+        {"report": report.to_json()}
+    )
+    with parquet.ParquetWriter(file, schema, use_dictionary=["side", "reason", "table"]) as writer:
+        for name, own in (tables or {"": report}).items():
+            for columns in _row_columns(own):
+                writer.write_table(pa.table(columns + [pa.repeat(name, len(columns[0]))] * bool(tables), schema=schema))
+
+
+def _row_columns(report: Report) -> Iterator[list[pa.Array]]:
     exposed = pa.table(report.exposed_rows)
-    with parquet.ParquetWriter(file, schema, use_dictionary=["side", "reason"]) as writer:
-        for side in (0, 1):
-            first = 0
-            for ratios, weights in report.row_blocks(side):
-                names = pa.DictionaryArray.from_arrays(np.full(len(ratios), side, np.int8), ["real", "synthetic"])
-                rows, first = np.arange(first, first + len(ratios)), first + len(ratios)
-                weight = pa.nulls(len(ratios), pa.float64()) if weights is None else weights
-                lines = exposed.take(pc.index_in(rows, exposed["synthetic_row"][: len(exposed) * side]))
-                columns = [names, rows, ratios, weight, lines["real_row"], lines["reason"].cast(pa.string())]
-                writer.write_table(pa.table(columns, schema=schema))
+    for side in (0, 1):
+        first = 0
+        for ratios, weights in report.row_blocks(side):
+            names = pa.DictionaryArray.from_arrays(np.full(len(ratios), side, np.int8), ["real", "synthetic"])
+            rows, first = np.arange(first, first + len(ratios)), first + len(ratios)
+            weight = pa.nulls(len(ratios), pa.float64()) if weights is None else weights
+            lines = exposed.take(pc.index_in(rows, exposed["synthetic_row"][: len(exposed) * side]))
+            yield [names, rows, ratios, weight, lines["real_row"], lines["reason"].cast(pa.string())]
 
 
 def _report_in(rows_file: IO[bytes]) -> Report | None:

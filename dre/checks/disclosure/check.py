@@ -30,6 +30,7 @@ NO_HOLDOUT = (
     "Membership was not tested. With --holdout, real rows that the synthesizer never saw, dre attacks the release as "
     "an intruder would, which also finds leaks that are no copies."
 )
+UNMEASURABLE = "Copying cannot be measured: real rows repeat so often that not even the real table would be recognised."
 UNLIKE_HOLDOUT = (
     "Membership was not tested, because the holdout differs from the real table, and an attack would find that "
     "difference. Hold out a random part of the people before the synthesizer is trained."
@@ -140,7 +141,7 @@ def _doubts(evidence: Evidence, attack: Attacked | None, reason: str | None) -> 
             "twice. Look at the rows that expose someone, and drop them."
         )
     elif copying.flagged is None:
-        yield "Copying cannot be measured: real rows repeat so often that not even the real table would be recognised."
+        yield UNMEASURABLE
     limit = evidence.settings.max_membership_rate
     if attack and not reason and attack.membership.true_positive_rate > limit:
         yield f"{wording.attack_rate(attack.membership)} That may be above or below the {percent(limit)} allowed."

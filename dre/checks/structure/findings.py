@@ -31,7 +31,9 @@ class StructureFinding(Record):
 
 
 def _shares(counts: Ints, sizes: Ints) -> tuple[Share, Share]:
-    real, synthetic = (Share(int(count), count / size, size) for count, size in zip(counts, sizes.clip(1), strict=True))
+    real, synthetic = (
+        Share(int(np.ceil(count)), count / size, size) for count, size in zip(counts, sizes.clip(1), strict=True)
+    )
     return real, synthetic
 
 
