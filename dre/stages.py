@@ -223,7 +223,10 @@ def aggregate_units(census: Census, seen: Sequence[Seen]) -> Wholes:
 
 @stage("two-sample test of units", "test")
 def run_unit_test(census: Census) -> TwoSampleTest:
-    return two_sample_test(census.sample, census.settings)
+    """A unit's summary has several times as many features as a row, so half as many units take part."""
+    return two_sample_test(
+        census.sample, census.settings.model_copy(update={"test_rows": census.settings.test_rows // 2})
+    )
 
 
 @stage("score {name}", "score partitions")

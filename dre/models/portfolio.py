@@ -81,7 +81,8 @@ def aggregate(sample: Sample, candidates: Sequence[Candidates], settings: Settin
     labels, all_rows = sample.labels, sample.balanced_weights()
     combiner = Combiner(loss, fitted if usable.all() else fitted[:, usable], labels, settings)
     weights = np.zeros((1 + sample.n_folds, len(infos)))
-    weights[0, usable] = combiner.fit(all_rows)
+    risks = held_out_risks(loss, fitted, labels, all_rows)
+    weights[0, usable] = combiner.fit(all_rows, start=np.eye(usable.sum())[risks[usable].argmin()])
     for fold, others in enumerate(sample.training_weights().T.copy()):
         weights[1 + fold, usable] = combiner.fit(others, start=weights[0, usable])
     held_out = np.concatenate(
@@ -90,7 +91,6 @@ def aggregate(sample: Sample, candidates: Sequence[Candidates], settings: Settin
             for block in block_slices(len(sample), 8 * len(infos))
         ]
     )
-    risks = held_out_risks(loss, fitted, labels, all_rows)
     clipped = np.concatenate([family.loss.is_clipped(family.held_out).mean(axis=0) for family in candidates])
     members = zip(infos, weights[0].tolist(), risks.tolist(), clipped.tolist(), strict=True)
     by_family = np.hsplit(weights, np.cumsum([len(family.models) for family in candidates])[:-1])

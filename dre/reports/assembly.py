@@ -7,6 +7,7 @@ from importlib.metadata import version
 
 from dre.checks.disclosure import guessing, membership
 from dre.checks.disclosure.exposure import exposed_rows
+from dre.checks.disclosure.plan import n_tested
 from dre.checks.evidence import Evidence
 from dre.checks.fidelity.attribution import EXPLAINED_ROWS
 from dre.checks.fidelity.propensity import NEIGHBOUR_ROWS
@@ -74,7 +75,7 @@ def _sampling(largest: int, evidence: Evidence) -> list[str]:
         "Every row is scored. The models, the column types and the diagnosis use": settings.training_rows,
         "The test's kernels and moments use": settings.test_rows,
         "The test's trees use": TREE_ROWS,
-        "The share of near copies is estimated, among all real rows, from": settings.copy_rows,
+        "The share of near copies is estimated, among all real rows, from": n_tested(evidence.comparison),
         "The trees' part of the blame is measured on": EXPLAINED_ROWS,
         "KL by nearest neighbours uses": NEIGHBOUR_ROWS,
     }
@@ -91,6 +92,8 @@ def _sampling(largest: int, evidence: Evidence) -> list[str]:
     notes = [f"{what} at most {limit:,} rows a side." for what, limit in limits.items() if largest > limit]
     if learned_rows < evidence.comparison.n_rows[0]:
         notes.append(f"Rules are learned from {learned_rows:,} real rows, and counted in all rows.")
+    if evidence.wholes and (n_judged := len(evidence.wholes.census.sample)) < sum(evidence.n_units):
+        notes.append(f"Whole units are judged on {n_judged:,} of both tables. Raise training_rows to judge more.")
     if evidence.scorecard.copying.flagged and evidence.searched.n_listed < evidence.comparison.n_rows[1]:
         notes.append(
             f"The rows that expose someone include the near copies among {evidence.searched.n_listed:,} synthetic "

@@ -17,6 +17,7 @@ from dre.units.members import Member
 from dre.units.runs import Runs, divided
 from dre.units.traits import Trait
 
+LAGS = (1, 2, 3)  # A step's numbers are compared with those so many steps before.
 MAX_RELATIONS = 12
 PROBE_ROWS = 5_000
 MIN_EXCESS = 0.03  # A relation gets a feature if it holds in this much more of the rows than by chance.
@@ -79,8 +80,7 @@ def steps(member: Member) -> Iterator[Feature]:
     yield Feature((), runs.sizes[runs.ids] - runs.positions)
     for trait in member.traits:
         if (numbers := trait.numbers) is not None:
-            yield Feature((trait.name,), numbers - runs.earlier(numbers, np.nan))
-            yield Feature((trait.name,), numbers - runs.earlier(numbers, np.nan, 2))
+            yield from (Feature((trait.name,), numbers - runs.earlier(numbers, np.nan, lag)) for lag in LAGS)
             yield Feature((trait.name,), numbers - runs.means_so_far(numbers))
         if trait.codes is not None:
             yield Feature((trait.name,), runs.earlier(trait.codes, trait.n_codes), trait.n_codes + 1)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from dre.models.arrays import Floats, Ints
 from dre.models.crosstables import CrossTables
+from dre.models.folds import split_into_folds
 from dre.models.portfolio import fit_family
 from dre.models.samples import Sample
 from dre.models.trees import Shape, TreeFit, Trees
@@ -19,11 +20,10 @@ from dre.units.members import Member
 
 Kind = Literal["rows", "relatives", "steps", "summary"]
 
-# These trees learn from many rows a unit, and each may look at half of the features, which halves their cost.
 ROW_TREES = Shape(
     "rows",
-    160,
-    {"num_leaves": 31, "learning_rate": 0.3, "max_bin": 127, "feature_fraction": 0.5, "lambda_l2": 20},
+    48,
+    {"num_leaves": 48, "learning_rate": 0.4, "max_bin": 63, "lambda_l2": 20},
     on_small_tables={"num_leaves": 6, "learning_rate": 0.2},
 )
 UNIT_TREES = Shape(
@@ -32,6 +32,7 @@ UNIT_TREES = Shape(
     {"num_leaves": 12, "learning_rate": 0.2, "max_bin": 63, "feature_fraction": 0.5, "lambda_l2": 20},
     on_small_tables={"num_leaves": 6},
 )
+MANY_ROWS, FEW_FOLDS = 100_000, 3  # Past so many rows, fewer folds lose little and halve the cost.
 MIN_EVIDENCE = 3.5  # A model whose scores have a lower z-score is noise, and would only widen the interval.
 MAX_NAMED, MIN_NAMED_SHARE = 3, 0.12
 
@@ -78,6 +79,8 @@ def look(census: Census, view: View) -> Seen:
         (features.steps if view.kind == "steps" else features.among_relatives)(member), len(member)
     )
     weights = units.survey_weights[member.units]
+    if len(member) > MANY_ROWS and units.n_folds > FEW_FOLDS:
+        units = split_into_folds(units, settings.model_copy(update={"folds": FEW_FOLDS}))
     sample = Sample(rows, member.n_real, weights, member.units, units.folds[member.units], units.n_folds)
     fit = Trees("trees", settings).train(sample, ROW_TREES)
     stop = _best_stop(np.column_stack([_by_unit(member, each, len(units))[:, 1] for each in fit.held_out.T]), units)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dre.checks.disclosure.records import Records
-from dre.checks.disclosure.search import Queries
+from dre.checks.disclosure.search import STEPS_A_NAT, Queries
 from dre.models.arrays import Flags, Floats, Ints, block_slices
 from dre.models.sums import Sums
 
@@ -43,7 +43,8 @@ class Rarity:
         """-log(frequency) of each cell. A row that was counted is left out, or its values would look less rare."""
         counts = self.counts.look_up(values)
         others = counts - np.reshape(is_counted, (-1, 1)) * (counts < COMMON_COUNT)
-        return np.log((self.n_rows + 1) / np.where(others > self.floor, others + 1, self.rare_counts), dtype=np.float32)
+        nats = np.log((self.n_rows + 1) / np.where(others > self.floor, others + 1, self.rare_counts), dtype=np.float32)
+        return (nats.clip(0) * STEPS_A_NAT).round() / STEPS_A_NAT
 
     def of_rows(self, values: Ints, columns: Flags) -> Floats:
         """The sum over these cells of each row. It ignores the row's table, so identical rows get the same."""

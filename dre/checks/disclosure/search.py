@@ -2,7 +2,8 @@
 
 Two measures are needed. The distance finds a copy whose numbers were jittered. The rare cells that two rows share find
 one with some cells replaced. Both are sums over the columns: a matrix product adds up the numbers and the common
-values, and an index from values to rows adds the rare ones.
+values, and an index from values to rows adds the rare ones. A column of many values that each recur suits neither, and
+is looked up in a table of its own.
 """
 
 from collections.abc import Iterator, Sequence
@@ -17,6 +18,9 @@ from dre.models.arrays import Flags, Floats, Ints, block_slices
 
 COMMON_SHARE = 1 / 20  # A value that more of the queries hold is cheaper in the matrix product than in the index.
 TABLE_BLOCK, QUERY_BLOCK = 4_096, 128  # The scores of so many pairs stay in the processor's cache.
+STEPS_A_NAT = 128  # Rarities come in such steps, so that 16 bits add them up exactly.
+MIN_MEETINGS = 0.004  # If more pairs of rows would meet in the index by one column, a table of its own is quicker.
+MAX_CASES, MAX_TABLES = 1_000, 16
 SPARE = 1  # The search keeps one match more than is wanted, since float32 may misorder two that are almost equal.
 
 
@@ -110,6 +114,34 @@ class Queries:
         return matches
 
 
+class _Tabled:
+    """The columns that are looked up. A case is a value with its weight, and has a row of scores in its column's table."""
+
+    def __init__(self, values: Ints, weights: Floats, is_common: Flags) -> None:
+        steps, meetings = (weights * STEPS_A_NAT).round().astype(np.int64), []
+        for column, is_indexed in zip(values.T, ((steps > 0) & ~is_common).T, strict=True):
+            counts = np.bincount(pd.factorize(column[is_indexed])[0])
+            meetings.append(counts @ (counts - 1) / len(values) ** 2 if len(counts) <= MAX_CASES else 0)
+        self.columns = [place for place in np.argsort(meetings)[::-1][:MAX_TABLES] if meetings[place] > MIN_MEETINGS]
+        self.cases = [
+            np.unique(values[:, place].astype(np.int64) << 16 | steps[:, place], return_inverse=True)
+            for place in self.columns
+        ]
+
+    def tables(self, table: Records) -> list[Ints]:
+        return [
+            ((cases[:, None] >> 16).astype(np.uint32) == table.values[:, place].copy())
+            * cases[:, None].astype(np.uint16)
+            for place, (cases, _) in zip(self.columns, self.cases, strict=True)
+        ]
+
+    def sums(self, tables: Sequence[Ints], queries: slice) -> Ints:
+        first, *others = (table[own[queries]] for table, (_, own) in zip(tables, self.cases, strict=True))
+        for each in others:
+            first += each
+        return first
+
+
 class _Index:
     """The queries in the form that both measures need."""
 
@@ -121,14 +153,21 @@ class _Index:
         order = np.lexsort((values & 1 == 0, ~is_common))
         self.values, self.n_common = pd.Index(values[order]), int(is_common.sum())
         self.n_labels = int((is_common & (values & 1 == 1)).sum())
-        by_labels, by_rarity = (self._held(records, each) for each in (2.0 * records.is_label, queries.rarities))
+        weights = 2.0 * records.is_label, queries.rarities.copy()
+        self.tabled = [_Tabled(records.values, each, is_common[codes].reshape(each.shape)) for each in weights]
+        for tabled, each in zip(self.tabled, weights, strict=True):
+            each[:, tabled.columns] = 0
+        by_labels, by_rarity = (self._held(records, each) for each in weights)
+        self.used = np.flatnonzero(by_rarity[:, : self.n_common].sum(axis=0))
         ones = np.ones((len(records), 1), np.float32)
         self.dense = (
-            np.hstack([by_labels[:, : self.n_labels].toarray(), 2 * records.numbers, -ones]),
-            by_rarity[:, : self.n_common].toarray(),
+            np.hstack([by_labels[:, : self.n_labels].toarray(), 2 * records.numbers, -ones]) * STEPS_A_NAT,
+            by_rarity[:, self.used].toarray() * STEPS_A_NAT,
         )
         self.blocks = list(block_slices(len(records), 1, QUERY_BLOCK))
-        self.sparse = [[each[block, self.n_common :] for block in self.blocks] for each in (by_labels, by_rarity)]
+        self.sparse = [
+            [each[block, self.n_common :] * STEPS_A_NAT for block in self.blocks] for each in (by_labels, by_rarity)
+        ]
 
     def _held(self, records: Records, weights: Floats) -> csr_array:
         """A row for each record, with its cells' weights in the columns of their values."""
@@ -139,14 +178,17 @@ class _Index:
         return csr_array((weights[is_kept].astype(np.float32), places[is_kept], starts), shape)
 
     def scores(self, table: Records) -> Iterator[tuple[int, slice, Floats]]:
-        """For each measure and block of queries, the scores of all pairs, but for a constant of each query."""
+        """For each measure and block of queries, the scores of all pairs, in steps and but for a constant of each query."""
         held = self._held(table, np.ones(table.values.shape, np.float32))
         common, rare = held[:, : self.n_common].toarray(), held[:, self.n_common :].T.tocsr()
         lengths = (table.numbers**2).sum(axis=1) + table.is_label.sum(axis=1, dtype=np.float32)
-        dense = np.hstack([common[:, : self.n_labels], table.numbers, lengths[:, None]]), common
-        for measure in range(2):
+        dense = np.hstack([common[:, : self.n_labels], table.numbers, lengths[:, None]]), common[:, self.used]
+        for measure, tabled in enumerate(self.tabled):
+            tables = tabled.tables(table)
             for block, sparse in zip(self.blocks, self.sparse[measure], strict=True):
                 scores = self.dense[measure][block] @ dense[measure].T
+                if tables:
+                    scores += tabled.sums(tables, block)
                 if sparse.nnz:
                     pairs = sparse @ rare
                     firsts = np.repeat(np.arange(len(scores)) * len(table), np.diff(pairs.indptr))

@@ -6,6 +6,7 @@ from scipy.special import ndtri
 
 from dre.checks.fidelity.divergences import Utility
 from dre.checks.structure.findings import CHANCE, StructureFinding
+from dre.io.links import Link
 from dre.record import Record
 from dre.units.views import Kind
 from dre.units.wholes import Gain, Wholes
@@ -39,8 +40,8 @@ def blame(wholes: Wholes) -> list[Blame]:
     return [
         Blame(
             kind=each.view.kind,
-            table=each.view.table or None,
-            link=str(each.link) if each.link and each.view.kind == "relatives" else None,
+            table=each.view.table or next((link.child for link in _links(each, wholes)), None),
+            link=next((str(link) for link in _links(each, wholes) if each.view.kind != "rows"), None),
             share=round(share, 4),
             columns=list(each.columns),
         )
@@ -55,13 +56,23 @@ def modelled_faults(wholes: Wholes, utility: Utility, noun: str) -> Iterator[Str
         is_at_fault = least > 1 - needed or (utility.interval[1] < needed and share >= MIN_NAMED_SHARE)
         if is_at_fault and each.view.kind != "rows":
             where = f", most of all in {listed(list(each.columns))}" if each.columns else ""
+            links = _links(each, wholes)
+            if each.view.kind == "summary" and links:
+                where += f", along the {'links' if links[1:] else 'link'} {listed(list(map(str, links)))}"
             yield StructureFinding(
                 fault=each.view.kind,
-                table=each.view.table or None,
-                link=each.link and str(each.link),
+                table=links[0].child if links else each.view.table or None,
+                link=str(links[0]) if links else None,
                 columns=list(each.columns),
                 description=f"{_subject(each, noun)}{where}.",
             )
+
+
+def _links(gain: Gain, wholes: Wholes) -> list[Link]:
+    """A view's own link, or for a summary, those of the tables whose columns it leans on."""
+    links = {each.table: each.link for each in wholes.census.members}
+    tables = [name.partition(".")[0] for name in gain.columns] if gain.view.kind == "summary" else [gain.view.table]
+    return list(dict.fromkeys(filter(None, map(links.get, tables))))
 
 
 def _subject(gain: Gain, noun: str) -> str:

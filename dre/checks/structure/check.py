@@ -56,7 +56,12 @@ def unit_noun(name: str) -> str:
 def faults(wholes: Wholes, utility: Utility, noun: str) -> list[StructureFinding]:
     """What counting shows comes first, the most widespread first, and then what only the models show."""
     census = wholes.census
-    counted = broken_habits(census.habits, census.n_tried, noun, census.settings)
+    counted, related = [], set()
+    for each in broken_habits(census.habits, census.n_tried, noun, census.settings):
+        # A wrong parent breaks the relation of every column that it has, so the nearest pair speaks for all.
+        if each.fault not in ("agreement", "order") or (each.fault, each.table, each.link) not in related:
+            counted.append(each)
+        related.add((each.fault, each.table, each.link))
     return [*sorted(counted, key=lambda each: -(each.synthetic_share or 0)), *modelled_faults(wholes, utility, noun)]
 
 
