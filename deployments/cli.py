@@ -28,12 +28,13 @@ if TYPE_CHECKING:
     from dre.store.releases import Release
 
 EXIT_SERVICE, EXIT_INPUT, EXIT_VERDICT = 1, 2, 3
-DEMO_ROWS = 8_000
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
-Real = Annotated[str, typer.Argument(metavar="REAL", help="The real table.")]
-Synthetic = Annotated[str, typer.Argument(metavar="SYNTHETIC", help="The release: a table, or a folder of copies.")]
+Real = Annotated[str, typer.Argument(metavar="REAL", help="The real table, or with --link a folder of tables.")]
+Synthetic = Annotated[
+    str, typer.Argument(metavar="SYNTHETIC", help="The release: a table, or a folder of copies or linked tables.")
+]
 Dataset = Annotated[str, typer.Argument(metavar="DATASET")]
 Holdout = Annotated[
     str | None, typer.Option(help="Real rows that the synthesizer never saw, scored beside the release.")
@@ -142,23 +143,15 @@ def evaluate(
 
 
 @app.command()
-def demo(as_json: Json = False) -> None:
-    """Run the pipeline on a simulated census with planted faults, in the working folder."""
-    import numpy as np
+def demo(
+    linked: Annotated[bool, typer.Option("--linked", help="Use a simulated clinic's four linked tables.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Run the pipeline on simulated data with planted faults, in the working folder."""
+    from deployments.demo import census_release, clinic_release
 
-    from dre import simulate
-    from dre.settings import Settings
-    from dre.store.releases import Release
-
-    folder, rng = Path("dre-demo"), np.random.default_rng(0)
-    folder.mkdir(exist_ok=True)
-    tables = {"real": str(folder / "simulated-real.csv"), "synthetic": str(folder / "simulated-release.csv")}
-    simulate.census(DEMO_ROWS, rng).to_csv(tables["real"], index=False)
-    simulate.flawed_release(DEMO_ROWS, rng).to_csv(tables["synthetic"], index=False)
-    terminal.say(f"Simulated tables are in {folder}/. Planted faults: a lost region, and hours unrelated to the rest.")
     config = Config(path=Path(DEFAULT_FILE).absolute())
-    job = Release("simulated-census", "flawed", tables, config.store, Settings(), simulated=True)
-    _publish(job, config, as_json, False)
+    _publish((clinic_release if linked else census_release)(Path("dre-demo"), config.store), config, as_json, False)
 
 
 @app.command()

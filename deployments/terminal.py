@@ -62,6 +62,10 @@ def show_report(report: Report, location: str | None) -> None:
     console.print(plain(status.upper(), _STYLES[status]) + plain(f"  {label}\n{summary.headline(report)}", "default"))
     for reason in report.verdict.reasons:
         console.print(plain(f"  - {reason}"))
+    if (units := report.units) and units.column:
+        console.print(
+            plain(f"  Units by {units.column}: {units.real:,} real, {units.synthetic:,} synthetic.", "default")
+        )
     if checks := report.verdict.checks:
         console.print()
         statuses = ((each.name, each.status, "" if each.required else "not required") for each in checks)

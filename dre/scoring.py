@@ -87,6 +87,6 @@ def _score_unsampled(comparison: Comparison, model: Aggregate, side: int, cells:
         log_ratios[folds == fold] = model.log_ratio(rows[folds == fold], fold)
     counts = count_rows(comparison, side, cells, rows)
     if (echoes := counts.get((ECHOES, side))) and comparison.sample.is_clustered:
-        # One person's rows may lie in many batches. So these rows show that a value occurs, but never that it is common.
+        # One person's rows may lie in many batches, so these show that a value occurs, but never that it is common.
         counts[ECHOES, side] = Sums(echoes.keys, echoes.totals / MAX_ROWS)
     return log_ratios, counts | {(RATIOS, side): ratio_sums(log_ratios, weights)}

@@ -221,6 +221,6 @@ def test_the_ledger_gives_every_entry_once_and_never_parts_a_key(sizes, limit, s
         patch.setattr(ledger, "JOINED_ENTRIES", limit)
         for block in blocks:
             book.add({"sought": ledger.narrowed(block), "other": block[:3]})
-        parts = [part for topic, part in book.parts() if topic == "sought"]
+        parts = list(book.parts("sought"))
     assert sorted(np.concatenate(parts).tolist()) == sorted(np.concatenate(blocks).tolist())
     assert sum(len(set(part["key"])) for part in parts) == len(set(np.concatenate(blocks)["key"]))

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.stats import ks_2samp
 from sklearn.metrics import roc_auc_score
 
-from dre.checks.disclosure import search
+from dre.checks.disclosure import index, search
 from dre.checks.disclosure.records import RecordReader
 from dre.checks.fidelity.divergences import divergences, score
 from dre.checks.fidelity.propensity import propensity
@@ -21,7 +21,7 @@ from dre.models.samples import Pooled
 from tests.helpers import encode
 
 
-def mixed_records(rng, n_rows, n_numbers, n_levels, decimals):
+def mixed_records(rng, n_rows, n_numbers, n_levels, decimals, units):
     """The records, and their cells as one array in which a gap is infinite."""
     numbers = rng.normal(size=(n_rows, n_numbers)).round(decimals)
     numbers[rng.random(numbers.shape) < 0.05] = np.nan
@@ -33,7 +33,7 @@ def mixed_records(rng, n_rows, n_numbers, n_levels, decimals):
     cells = {str(place): each for place, each in enumerate(columns)}
     scale = Scale.fit([Cells.of_numbers(np.array([-1.0, 1.0, -1.0, 1.0]) * 1.000001)])
     reader = RecordReader(tuple(cells), dict.fromkeys(list(cells)[:n_numbers], scale), frozenset())
-    return reader.read(cells.get, np.arange(n_rows)), np.hstack([np.nan_to_num(numbers, nan=np.inf), labels])
+    return reader.read(cells.get, np.arange(n_rows), units), np.hstack([np.nan_to_num(numbers, nan=np.inf), labels])
 
 
 @settings(max_examples=60)
@@ -45,15 +45,18 @@ def mixed_records(rng, n_rows, n_numbers, n_levels, decimals):
     decimals=st.sampled_from([0, 3]),
     block=st.sampled_from([7, 64, 2_048]),
     n_batches=st.integers(1, 3),
+    n_units=st.sampled_from([2, 30, 10**12]),
 )
 def test_the_search_for_matches_finds_what_brute_force_does(
-    seed, n_real, n_numbers, n_levels, decimals, block, n_batches
+    seed, n_real, n_numbers, n_levels, decimals, block, n_batches, n_units
 ):
     rng = np.random.default_rng(seed)
-    table, cells = mixed_records(rng, n_real + 25, n_numbers, n_levels, decimals)
+    units = rng.integers(n_units, size=n_real + 25, dtype=np.uint64)
+    table, cells = mixed_records(rng, n_real + 25, n_numbers, n_levels, decimals, units)
     # The queries are real rows, copies of real rows, and fresh rows.
     chosen = np.concatenate([own := rng.integers(n_real, size=25), own, n_real + np.arange(25)])
-    queries = search.Queries(table[chosen], rng.random((75, n_numbers + 2), np.float32), np.arange(75) < 25)
+    rarities = rng.integers(1_500, size=(75, n_numbers + 2)).astype(np.float32) / index.STEPS_A_NAT
+    queries = search.Queries(table[chosen], rarities, np.arange(75) < 25)
     sought, real = cells[chosen][:, None], cells[None, :n_real]
     numbers = [np.nan_to_num(each[..., :n_numbers], posinf=0) for each in (sought, real)]
     squares = ((numbers[0] - numbers[1]) ** 2).sum(axis=2) + (np.isinf(sought) != np.isinf(real)).sum(axis=2)
@@ -62,12 +65,13 @@ def test_the_search_for_matches_finds_what_brute_force_does(
         "rare cells": ((sought == real) * queries.rarities[:, None]).sum(axis=2),
     }
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(search, "TABLE_BLOCK", block)
-        patch.setattr(search, "QUERY_BLOCK", 16)
+        patch.setattr(index, "LEAF_ROWS", block)
+        patch.setattr(search, "BLOCK_PAIRS", 512)
         found = [queries.search(table[rows], 2) for rows in np.array_split(np.arange(n_real), n_batches) if len(rows)]
     for measure, scores in expected.items():
-        scores[np.arange(25), own] = -np.inf
-        best = -np.sort(-np.hstack([scores, np.full((75, 2), -np.inf)]), axis=1)[:, :2]
+        scores[:25][units[own, None] == units[:n_real]] = -np.inf
+        by_unit = np.transpose([scores[:, units[:n_real] == unit].max(axis=1) for unit in set(units[:n_real])])
+        best = -np.sort(-np.hstack([by_unit, np.full((75, 2), -np.inf)]), axis=1)[:, :2]
         matches = search.Matches.merged([each[measure] for each in found])
         np.testing.assert_allclose(matches.scores, best, atol=1e-4)
         has_match = np.isfinite(best[:, 0])

@@ -55,7 +55,9 @@ def find_grouping(real: RawTable, n_rows: int, settings: Settings) -> Grouping |
     found = [each for each in found if each.repeated_share >= MIN_REPEATED and not (has_people and each.rank > 1)]
     # Of a person and their household, the household is the unit: its members are not independent.
     best = min(found, key=lambda each: (each.rank, each.n_units), default=None)
-    return best and _grouping(real, best.name, best.reason, best.repeated_share >= MIN_REPEATED_FOR_WHOLES, settings)
+    if best is None:
+        return None
+    return _grouping(real, best.name, best.reason, best.repeated_share >= MIN_REPEATED_FOR_WHOLES, settings)
 
 
 def _grouping(real: RawTable, name: str, reason: str, repeats_often: bool, settings: Settings) -> Grouping:

@@ -17,7 +17,7 @@ def _row_hashes(member: Member) -> Ints:
 
 
 def histories_across_tables(census: Census, n_tests: int) -> Histories:
-    """The sampled units whose rows in all tables together are those of a real unit. Pairs are of the units' own rows."""
+    """The sampled units whose rows in all tables are those of a real unit. Pairs are rows of the units' table."""
     n_units, first = len(census.sample), census.members[0]
     hashes, rarities, rows = np.zeros(n_units, np.uint64), np.zeros(n_units), np.zeros(n_units, int)
     for number, member in enumerate(census.members):

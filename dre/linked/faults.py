@@ -52,8 +52,8 @@ def _habits(link: Link, real: LinkCounts, release: LinkCounts) -> Iterator[Habit
     counts = [(float(each.repeats), float(each.n_parents + each.repeats)) for each in sides]
     yield habit("repeated key", link.parent, link.key, f"The primary key {key} is repeated in", counts, "rows")
     # The children of one lost parent are orphans together. Where the real table has some, they count as one.
-    clump = max(real.n_orphans / max(real.orphans.totals.sum(), 1), 1)
-    clump = max(clump, real.fan_out, release.n_orphans / max(release.orphans.totals.sum(), 1)) if real.n_orphans else 1
+    by_key = (each.n_orphans / max(float(each.orphans.totals.sum()), 1) for each in sides)
+    clump = max(1.0, real.fan_out, *by_key) if real.n_orphans else 1.0
     counts = [(each.n_orphans / clump, each.n_children / clump) for each in sides]
     breach = f"There are orphans: {foreign_key} matches no {key} in"
     yield habit("orphans", link.child, link.foreign_key, breach, counts, "rows")

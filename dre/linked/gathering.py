@@ -22,7 +22,7 @@ Pairs = Mapping[str, tuple[Sampled, Sampled]]  # These are the real and the othe
 
 
 def referred_to(layout: Layout) -> list[str]:
-    """The tables that rows reach by some other link than their owner's, children first. Any of their rows may be needed."""
+    """The tables that rows reach by another link than their owner's, children first. Any of their rows may count."""
     found: list[str] = []
     for name, table in reversed(list(layout.tables.items())):
         found += [link.parent for link in layout.parents(name) if link != table.owner or name in found]

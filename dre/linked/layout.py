@@ -111,7 +111,9 @@ def lay_out(databases: Mapping[str, Database], settings: Settings) -> tuple[Layo
         grouping = _grouping(name, real, owner, keys, table_settings, is_lookup=name in lookups)
         sources[name] = {}
         for role, database in matched.items():
-            by_key = owner and _owners_by_key(owner, tables[owner.parent], sources[owner.parent][role], settings)
+            by_key = (
+                _owners_by_key(owner, tables[owner.parent], sources[owner.parent][role], settings) if owner else None
+            )
             sources[name][role] = replace(database.tables[name], grouping=grouping and replace(grouping, owners=by_key))
         tables[name] = Placed(
             name,
@@ -203,7 +205,7 @@ def _owners(tables: Sequence[str], real: Survey, named: Sequence[str]) -> tuple[
         is_people = any(map(is_named_for_people, [name, *(link.key for link in links if link.parent == name)]))
         return name in named, is_people and len(below[name]) > 1, len(below[name]), real.n_rows[name]
 
-    roots, owners = {}, {}
+    roots, owners = dict[str, str](), dict[str, Link]()
     for name in tables:
         own = [link for link in links if link.child == name]
         # Of two links to the same people, the one that is more often filled and less often shared is the owner.

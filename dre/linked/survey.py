@@ -64,7 +64,8 @@ class Survey:
 
     @classmethod
     def of(cls, database: Database, links: Sequence[Link], settings: Settings) -> Survey:
-        ledger, n_rows, heads, unlinked = Ledger(), dict.fromkeys(database.tables, 0), {}, dict.fromkeys(links, 0)
+        ledger, heads = Ledger(), dict[str, RawTable]()
+        n_rows, unlinked = dict.fromkeys(database.tables, 0), dict.fromkeys(links, 0)
         for name, source in database.tables.items():
             ends = [(link, _PARENTS, link.key) for link in links if link.parent == name]
             ends += [(link, _CHILDREN, link.foreign_key) for link in links if link.child == name]
@@ -74,7 +75,7 @@ class Survey:
                 for link, side, column in ends:
                     keys = keys_in(batch, column, link, database.role)
                     ledger.add({str(link): entries(side, keys[keys != NO_KEY], batch.row_numbers[keys != NO_KEY])})
-                    unlinked[link] += np.count_nonzero(keys == NO_KEY) * (side == _CHILDREN)
+                    unlinked[link] += int(np.count_nonzero(keys == NO_KEY)) * (side == _CHILDREN)
         return cls(n_rows, heads, {link: _joined(ledger, link, unlinked[link]) for link in links})
 
 

@@ -47,7 +47,8 @@ def find_clusters(
     probes = [at_most(side, PROBE_ROWS, rng) for side in sides]
     probe, n_real = rows[np.concatenate(probes)], len(probes[0])
     options = _options(probe)
-    cuts, cells, evidence = list[_Cut](), np.zeros(len(probe), np.int64), 0.0
+    cells: Ints = np.zeros(len(probe), np.int64)
+    cuts, evidence = list[_Cut](), 0.0
     while options:
         trials = {cut: _evidence(_refined(cells, values), n_real) for cut, values in options.items()}
         best = max(trials, key=trials.__getitem__)

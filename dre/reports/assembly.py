@@ -7,7 +7,6 @@ from importlib.metadata import version
 
 from dre.checks.disclosure import guessing, membership
 from dre.checks.disclosure.exposure import exposed_rows
-from dre.checks.disclosure.plan import n_tested
 from dre.checks.evidence import Evidence
 from dre.checks.fidelity.attribution import EXPLAINED_ROWS
 from dre.checks.fidelity.propensity import NEIGHBOUR_ROWS
@@ -75,7 +74,7 @@ def _sampling(largest: int, evidence: Evidence) -> list[str]:
         "Every row is scored. The models, the column types and the diagnosis use": settings.training_rows,
         "The test's kernels and moments use": settings.test_rows,
         "The test's trees use": TREE_ROWS,
-        "The share of near copies is estimated, among all real rows, from": n_tested(evidence.comparison),
+        "The share of near copies is estimated, among all real rows, from": settings.copy_rows,
         "The trees' part of the blame is measured on": EXPLAINED_ROWS,
         "KL by nearest neighbours uses": NEIGHBOUR_ROWS,
     }

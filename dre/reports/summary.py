@@ -21,6 +21,16 @@ _ADVICE = {
     "missing values": "Synthesize missing values as a state of their own instead of filling them in.",
     "unrounded": "Round the column as the real table does.",
 }
+_OF_WHOLES = "Synthesize each person as a whole, with every row given that person's parent rows and other rows."
+_OF_STEPS = "Use a sequential synthesizer, which draws each step given those before it."
+_OF_KEYS = "Give each synthetic row a key of its own, and draw every child from a parent that exists."
+_STRUCTURE_ADVICE = {
+    **dict.fromkeys(("orphans", "no parent", "repeated key"), _OF_KEYS),
+    **dict.fromkeys(("monotone", "even steps", "running total", "steps"), _OF_STEPS),
+    "count": "Model the number of rows that each parent has.",
+    "constant": "Draw this column once for each person, and repeat it in their rows.",
+    "lookup": "Pass the lookup table on as it is.",
+}
 
 
 @dataclass(frozen=True)
@@ -53,6 +63,14 @@ def main_findings(report: ReportData, count: int = 3) -> list[Point]:
     elif report.copying.flagged:  # An older report has no remedies.
         points.append(Point("The release copies real rows or values.", "Do not publish it."))
     points += [Point(found.description, _ADVICE[found.fault]) for found in report.findings if found.severe]
+    # Findings of one kind have one remedy, so each kind is given once.
+    structure = {_STRUCTURE_ADVICE.get(each.fault, _OF_WHOLES): each for each in report.structure[::-1]}
+    points += [
+        Point(each.description, advice)
+        for each in report.structure
+        for advice in structure
+        if structure[advice] is each
+    ][: count - 1]
     points += [
         Point(str(rule), "Make the synthesizer keep this rule, or drop the rows that break it.")
         for rule in report.rules[:1]
@@ -100,7 +118,13 @@ def main_findings(report: ReportData, count: int = 3) -> list[Point]:
 def measure_rows(report: ReportData) -> list[tuple[str, ...]]:
     """Each measure's name and value, then the holdout's value if there is one."""
     columns = [_measures(card) for card in (report, report.holdout) if card]
-    return [(name, *(column[name] for column in columns)) for name in columns[0]]
+    rows = [(name, *(column[name] for column in columns)) for name in columns[0]]
+    if report.units and report.units.are_whole:
+        rows[:1] = [
+            ("Score of whole units", *rows[0][1:]),
+            ("Score of single rows", str(report.units.row_utility), *[""] * (len(columns) - 1)),
+        ]
+    return rows
 
 
 def _measures(card: Scorecard) -> dict[str, str]:

@@ -48,6 +48,12 @@ def _changes(before: ReportData, after: ReportData) -> list[str]:
     was, now = ({(f.column, f.fault): f for f in r.findings if f.severe} for r in (before, after))
     changes += [f"Worse: {finding.description}" for key, finding in now.items() if key not in was]
     changes += [f"Better: no longer so: {finding.description}" for key, finding in was.items() if key not in now]
+    if before.units and after.units:
+        had, has = ({(f.fault, f.table, f.link, *f.columns[:1]): f for f in r.structure} for r in (before, after))
+        changes += [f"Worse: {each.description}" for key, each in has.items() if key not in had][:MAX_RULE_CHANGES]
+        changes += [f"Better: no longer so: {each.description}" for key, each in had.items() if key not in has][
+            :MAX_RULE_CHANGES
+        ]
     # A report from before rules were checked says nothing about them.
     if all(
         any(each.name == "rules" and each.status != "not run" for each in r.verdict.checks) for r in (before, after)

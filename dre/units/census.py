@@ -42,7 +42,7 @@ class Census:
     ) -> Census:
         """The first node has a row of every unit, and any `row_weights`. `unit_keys` are each side's distinct units."""
         n_real, n_units = len(unit_keys[0]), sum(map(len, unit_keys))
-        members, habits, n_tried, rng = [], [], 0, generator(settings.seed, "habits")
+        members, habits, n_tried, rng = [], list[Habit](), 0, generator(settings.seed, "habits")
         for node in nodes:
             member = Member.of(node, _numbered(node, unit_keys))
             tried = Habits(member, rng)

@@ -45,8 +45,8 @@ def as_rows(features: Iterable[Feature], n_rows: int, ranked: bool = False) -> t
     numbers = numbers or [Feature((), np.zeros(n_rows, np.float32))]
     matrix, counts = np.column_stack([each.values for each in numbers]), tuple(each.n_codes for each in codes)
     coded = np.column_stack([np.empty((n_rows, 0), np.int32), *(each.values for each in codes)])
-    ordered = (matrix, matrix, matrix[:, :0]) if ranked else (matrix[:, :0], matrix[:, :0], matrix)
-    return Rows(*ordered[:2], coded, counts, counts, ordered[2]), [each.sources for each in numbers + codes]
+    ranks, derived = (matrix, matrix[:, :0]) if ranked else (matrix[:, :0], matrix)
+    return Rows(ranks, ranks, coded, counts, counts, derived), [each.sources for each in numbers + codes]
 
 
 def _plain(traits: Iterable[Trait]) -> Iterator[Feature]:

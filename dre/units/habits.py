@@ -67,14 +67,13 @@ class Habits:
         self.n_tried += 1
         n_real, (possible, breaks, by_chance) = self.member.n_real, rows
         # Most habits are none, which shows in the rows before any unit is counted.
-        if np.count_nonzero((possible & by_chance)[:n_real]) < max(
-            MIN_EXPECTED, 2 * np.count_nonzero((possible & breaks)[:n_real])
-        ):
+        n_broken, n_expected = (int(np.count_nonzero((possible & each)[:n_real])) for each in (breaks, by_chance))
+        if n_expected < max(MIN_EXPECTED, 2 * n_broken):
             return False
         eligible, broken, expected = (self._units(possible & each) for each in rows)
         if broken[0] > limit * eligible[0] or expected[0] < max(MIN_EXPECTED, MIN_CONTRAST * broken[0]):
             return False
-        link = next((each.path[0] for each in traits[::-1] if each.path), self.member.link and str(self.member.link))
+        link = next((each.path[0] for each in traits[::-1] if each.path), str(self.member.link or "")) or None
         names = tuple(each.name for each in traits)
         self.found.append(Habit(kind, self.member.table, names, breach, broken, eligible, link=link))
         return True

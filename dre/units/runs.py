@@ -24,7 +24,7 @@ class Runs:
         return len(self.starts)
 
     def totals(self, values: Array) -> Floats:
-        return np.bincount(self.ids, values, len(self))
+        return np.bincount(self.ids, values, len(self)).astype(float, copy=False)
 
     def means(self, numbers: Floats) -> Floats:
         """NaN for a run that has no number."""

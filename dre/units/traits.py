@@ -43,7 +43,7 @@ class Trait:
         sides = [side.all_labels() if column.kind == "categorical" else side for side in (real, other)]
         measured = [lengths_of(side) for side in sides] if column.kind == "text" else sides
         scale, levels = Scale.fit(measured), Levels.fit(measured)
-        numbers = scale and scale.rounded(np.concatenate([side.numbers for side in measured]))
+        numbers = scale.rounded(np.concatenate([side.numbers for side in measured])) if scale else None
         n_codes = min(levels.common, MAX_CODES) + 1
         codes = np.minimum(np.concatenate([levels.encode(side) for side in measured]), n_codes - 1).astype(np.int16)
         labels = np.concatenate([side.spread(hash_texts(side.vocabulary), 0) for side in sides])

@@ -61,7 +61,7 @@ def tally_histories(parts: Iterable[Entries], is_ordered: bool) -> dict[str, Tal
 
 @dataclass(frozen=True, repr=False)
 class Histories:
-    """`pairs` has a row of each copied unit above one of its source. `are_telling` if the real table would be flagged."""
+    """`pairs` has a row of each copy above one of its source. `are_telling` if the real table would be flagged."""
 
     copied: CopiedHistories
     pairs: Ints

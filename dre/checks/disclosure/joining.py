@@ -18,7 +18,7 @@ _TALLIES = {ROWS: tally_rows, ROWS_WITH_TEXTS: tally_rows, VALUES: tally_values,
 
 def tallied(ledger: Ledger, size_ratio: float, is_in_order: bool) -> Tallies:
     """The other table has `size_ratio` times as many rows as the real one. `is_in_order` if the rows' order counts."""
-    tallies = {}
+    tallies: dict[str, Tally] = {}
     for topic in ledger.topics:
         if topic == MEMBER_ROWS:
             tallies |= tally_histories(ledger.parts(topic), is_in_order)

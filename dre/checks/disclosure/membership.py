@@ -1,8 +1,8 @@
 """An intruder holds a person's record, and guesses from the release whether that person is in the real table.
 
-The people are real and holdout units, each known by one of their rows. The rest of the holdout is the intruder's reference: it shows how close a
-table would come to a person who is not in it. Several attacks score each person, and a model that never saw that
-person combines them.
+The people are real and holdout units, each known by one of their rows. The rest of the holdout is the intruder's
+reference: it shows how close a table would come to a person who is not in it. Several attacks score each person, and a
+model that never saw that person combines them.
 """
 
 from collections.abc import Mapping

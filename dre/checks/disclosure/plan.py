@@ -119,7 +119,7 @@ def search_samples(
     real, release = (_records(reader, read, table) for read, table in zip(reads, cells, strict=True))
     # Rarities and shares rest on one row of each person. Every row can be a match.
     independent = [one_a_unit(table.units, rng) for table in cells]
-    tested = [at_most(rows, n_tested(comparison), rng) for rows in independent]
+    tested = [at_most(rows, settings.copy_rows, rng) for rows in independent]
     apart = [
         table if len(rows) == len(table) else table[rows]
         for table, rows in zip((real, release), independent, strict=True)
@@ -164,11 +164,6 @@ def search_samples(
         guess_rates(questions, reader, tables, rng) if questions.sensitive else {},
         holdout_fault,
     )
-
-
-def n_tested(comparison: Comparison) -> int:
-    """So many units a side are queries. A unit's query meets all the rows of every other, and so costs more."""
-    return comparison.settings.copy_rows // (2 if comparison.sample.is_clustered else 1)
 
 
 def _records(reader: RecordReader, read: Read, cells: RawTable) -> Records:

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dre.checks.disclosure.index import STEPS_A_NAT
 from dre.checks.disclosure.records import Records
-from dre.checks.disclosure.search import STEPS_A_NAT, Queries
+from dre.checks.disclosure.search import Queries
 from dre.models.arrays import Flags, Floats, Ints, block_slices
 from dre.models.sums import Sums
 

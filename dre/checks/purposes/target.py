@@ -61,7 +61,7 @@ def analysis(evidence: Evidence) -> Analysis:
     start = model.real.fit()
     reference, *releases = (each.intervals(each.fit(start)) for each in (model.real, model.other, weighted))
     overlaps = np.array([interval_overlap(reference, release)[1:] for release in releases])
-    overlaps[:, model.rows_off_mode(model.other) == 0] = 0
+    overlaps[:, model.units_off_mode(model.other) == 0] = 0
     return Analysis(
         target=formula.outcome.name,
         outcome=level,

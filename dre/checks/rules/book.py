@@ -88,12 +88,11 @@ class RuleBook:
             for rules, _ in self.sets:
                 with np.errstate(all="ignore"):
                     broken, size = rules.broken(read, was_learned), len(rules.descriptions)
-                weights, units, broken = (
-                    each[broken != NO_BREACH] for each in (all_weights[block], all_units[block], broken)
-                )
+                rows = np.flatnonzero(broken != NO_BREACH)
+                weights, units, broken = all_weights[block][rows], all_units[block][rows], broken[rows]
                 totals[:3, first : first + size] += [np.bincount(broken, weights**power, size) for power in range(3)]
-                cases, rows = np.unique(units * size + broken, return_counts=True)
-                totals[3:, first : first + size] += [np.bincount(cases % size, rows**power, size) for power in (0, 2)]
+                cases, counts = np.unique(units * size + broken, return_counts=True)
+                totals[3:, first : first + size] += [np.bincount(cases % size, counts**power, size) for power in (0, 2)]
                 first += size
         return Sums(np.flatnonzero(totals[0]), totals[:, totals[0] > 0])
 
