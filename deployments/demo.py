@@ -29,7 +29,7 @@ def clinic_release(folder: Path, store: str) -> Release:
         for name, table in make(PATIENTS, rng).items():
             table.to_csv(side / f"{name}.csv", index=False)
     terminal.say(
-        f"Simulated tables are in {folder}/. Planted faults: blood types that change, and prescriptions without a visit."
+        f"Simulated tables are in {folder}/. Planted faults: changing blood types, and prescriptions without a visit."
     )
     settings = Settings(links=simulate.CLINIC_LINKS, order=(simulate.CLINIC_ORDER,))
     return Release(

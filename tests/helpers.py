@@ -12,6 +12,7 @@ from pathlib import Path
 from uuid import uuid4
 
 import numpy as np
+import pandas as pd
 import psutil
 import pytest
 
@@ -59,8 +60,26 @@ def disclosure_report(real, synthetic, **options):
     return quick_report(real, synthetic, **{"models": "tables"} | options)
 
 
+def check_of(report, name):
+    return next(each for each in report.verdict.checks if each.name == name)
+
+
 def disclosure_of(report):
-    return next(each for each in report.verdict.checks if each.name == "disclosure")
+    return check_of(report, "disclosure")
+
+
+def panel(rng, n_people, n_visits=4):
+    """Each person keeps their region and income, and has a pulse of their own that varies."""
+    people = pd.DataFrame(
+        {
+            "patient_id": [f"P{number}" for number in rng.choice(10**12, n_people, replace=False)],
+            "region": rng.choice(["north", "south", "east", "west"], n_people),
+            "income": rng.lognormal(10, 0.5, n_people).round(2),
+            "pulse": rng.normal(72, 8, n_people),
+        }
+    )
+    rows = people.loc[people.index.repeat(n_visits)].reset_index(drop=True)
+    return rows.assign(visit=rows.index % n_visits, pulse=(rows.pulse + rng.normal(0, 4, len(rows))).round())
 
 
 def column(report, name):
