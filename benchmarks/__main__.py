@@ -17,6 +17,7 @@ from benchmarks import (
     rules,
     sensitivity,
     speed,
+    units,
 )
 
 PARTS: list[Callable[[argparse.Namespace], None]] = [
@@ -29,6 +30,13 @@ PARTS: list[Callable[[argparse.Namespace], None]] = [
     disclosure.edits,
     disclosure.innocents,
     disclosure.growth,
+    units.sequences,
+    units.links,
+    units.histories,
+    units.people,
+    units.clusters,
+    units.prize,
+    units.crowd,
     calibration.rejections,
     calibration.verdicts,
     calibration.alarms,

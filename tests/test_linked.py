@@ -116,12 +116,14 @@ def test_each_table_has_its_own_findings_and_takes_its_own_settings(sides):
     assert (len(report.analyses), check_of(report, "purposes").status) == (1, "pass")
 
 
-def test_real_people_fail_disclosure_even_with_new_children_or_nothing_but_names(sides):
+def test_real_people_fail_disclosure_even_with_new_children_or_nothing_but_names(sides, rng):
     real, release = sides
     report = report_on(real, release | {"patients": real["patients"]})
     assert check_of(report, "disclosure").reasons[0].startswith("In patients: ")
     assert set(report.exposed_rows.table) == {"patients"}
-    names = real["patients"][["patient_id"]].assign(email=[f"p{number}x@example.org" for number in range(PATIENTS)])
+    names = real["patients"][["patient_id"]].assign(
+        email=[f"{rng.bytes(5).hex()}@example.org" for _ in range(PATIENTS)]
+    )
     tables = ({"patients": names, "visits": each["visits"]} for each in sides)
     report = report_on(*tables, links=CLINIC_LINKS[1])
     assert "real values of email" in check_of(report, "disclosure").reasons[0]

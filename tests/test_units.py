@@ -31,6 +31,8 @@ def test_codes_and_measurements_are_no_units(rng):
     table = pd.DataFrame(
         {
             "district_id": rng.integers(150, size=4_000),
+            "job_code": rng.integers(300, size=4_000),
+            "doctor_id": rng.integers(200, size=4_000),
             "diagnosis": [f"K{code}" for code in rng.integers(900, size=4_000)],
             "grams": rng.integers(2_500, 4_000, 4_000),
             "sex": rng.choice(["f", "m"], 4_000),

@@ -69,7 +69,7 @@ _SHARED_WORD = re.compile(
     r"\b(district|county|counties|country|countries|city|cities|town|state|province|municipality|area|zone|zip|postcode"
     r"|postal|tract|location|place|station|clinic|ward|facility|team|categories|branches|classes|diagnosis|diagnoses"
     r"|icd|drug|procedure|concept|occupation|industry|currency|language|status|genre|movie|merchant|supplier|vendor"
-    r"|code|lookup|dim|calendar)(id|s)?\b"
+    r"|lookup|dim|calendar)(id|s)?\b"
 )
 _VERSION = re.compile(r"\b(version|ver|build|release|firmware|section|oid|ec)\b")
 _GIVEN_NAMES = (
@@ -104,7 +104,8 @@ def is_named_for_people(name: str) -> bool:
 
 def is_named_for_things(name: str) -> bool:
     """Whether a table or a key is named after something that many people share."""
-    return bool(_THINGS.search(words := as_words(name)) or _SHARED_WORD.search(words))
+    words = re.sub(r"\bgroup(id|s)?\b", "", as_words(name))  # Tools for sequences call each person's rows a group.
+    return bool(_THINGS.search(words) or _SHARED_WORD.search(words))
 
 
 def holds_identifiers(name: str, stored: Cells) -> bool:

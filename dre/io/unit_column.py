@@ -15,13 +15,15 @@ from dre.columns.raw import RawTable
 from dre.errors import InputError
 from dre.io.grouping import Grouping
 from dre.limits import MIN_ROWS
-from dre.models.arrays import Ints, evenly_spaced
+from dre.models.arrays import Ints, evenly_spaced, hash_together
 from dre.settings import ROWS, Settings
+from dre.words import listed
 
 MIN_REPEATED = 0.01  # Below this share of rows, a repeated key is a few records that were entered twice.
 MIN_REPEATED_FOR_WHOLES = 0.1  # Below this share, a release need not repeat its keys.
 MIN_UNNAMED_UNITS = 100  # A key that is not named for people may be the code of a category, unless it has many values.
-MIN_THINGS = 1_000  # One that is named for shops or products needs this many, of about equal size.
+MANY_UNITS = 1_000  # With this many of about equal size, its name is enough, even if that is of shops or products.
+MIN_FIXED = 2  # With fewer, so many other columns must stay the same with it.
 MIN_AVOIDED_REPEATS = 100  # A wave or a date must avoid so many repeats within units that chance would give.
 PROBE_VALUES, PROBE_COLUMNS, PROBE_ROWS = 500, 12, 2_000
 
@@ -92,27 +94,33 @@ def _candidate(real: RawTable, name: str, sampled_share: float, is_declared_key:
         return _Candidate(name, 0, len(sizes), repeated, "it is named like a person's key, and its values repeat")
     if is_identifier and not is_key:
         return _Candidate(name, 1, len(sizes), repeated, "its values identify people, and they repeat")
-    if is_key and effective >= (MIN_THINGS if is_thing else MIN_UNNAMED_UNITS):
+    if is_key and effective >= MANY_UNITS:
         return _Candidate(
-            name, 3 if is_thing else 2, len(sizes), repeated, "it is named like a key, and its values repeat"
+            name, 2 + is_thing, len(sizes), repeated, "it is named like a key, and its many values repeat"
         )
-    if is_code and effective >= MIN_UNNAMED_UNITS and (wave := _wave(real, name, keys)):
-        return _Candidate(name, 2, len(sizes), repeated, f"its values repeat, but never with the same {wave}")
+    if not is_thing and effective >= MIN_UNNAMED_UNITS and (reason := _shown_by_others(real, name, keys, is_key)):
+        return _Candidate(name, 2, len(sizes), repeated, reason)
     return None
 
 
-def _wave(real: RawTable, key: str, keys: Ints) -> str | None:
-    """A column of few values, such as a wave or a year, that is never the same in two rows with one key."""
-    if _pairs(keys) < MIN_AVOIDED_REPEATS:
+def _shown_by_others(real: RawTable, key: str, keys: Ints, is_named: bool) -> str | None:
+    """How the other columns show a key to be a person's, and not the code of a category.
+
+    A wave or a year is never the same in two of a person's rows, and their traits always are. Codes have fixed traits
+    too, as a postcode has its town, so those count only beside a key's name.
+    """
+    if (n_pairs := _pairs(keys)) < MIN_AVOIDED_REPEATS:
         return None
-    head = real.cells.take(evenly_spaced(np.arange(len(real)), PROBE_VALUES))
+    head, fixed = real.cells.take(evenly_spaced(np.arange(len(real)), PROBE_VALUES)), list[str]()
     n_values = {name: len(head.column(name).unique()) for name in real.names if name != key}
     for name in sorted((name for name in n_values if n_values[name] > 1), key=n_values.__getitem__)[:PROBE_COLUMNS]:
         values = key_hashes(real.cells.column(name))
-        by_chance = _pairs(keys) * _pairs(values) / (len(real) * (len(real) - 1) / 2)
-        if by_chance >= MIN_AVOIDED_REPEATS and _pairs(keys * np.uint64(3) + values) <= by_chance / MIN_AVOIDED_REPEATS:
-            return name
-    return None
+        by_chance = n_pairs * _pairs(values) / (len(real) * (len(real) - 1) / 2)
+        n_same = _pairs(hash_together([keys, values], len(keys)))
+        if by_chance >= MIN_AVOIDED_REPEATS and n_same <= by_chance / MIN_AVOIDED_REPEATS:
+            return f"its values repeat, but never with the same {name}"
+        fixed += [name] * (n_same == n_pairs >= by_chance + MIN_AVOIDED_REPEATS)
+    return f"it is named like a key, and fixes {listed(fixed)}" if is_named and len(fixed) >= MIN_FIXED else None
 
 
 def _pairs(values: Ints) -> float:

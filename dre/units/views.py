@@ -22,10 +22,11 @@ Kind = Literal["rows", "relatives", "steps", "summary"]
 
 ROW_TREES = Shape(
     "rows",
-    48,
-    {"num_leaves": 48, "learning_rate": 0.4, "max_bin": 63, "lambda_l2": 20},
-    on_small_tables={"num_leaves": 6, "learning_rate": 0.2},
+    96,
+    {"num_leaves": 24, "learning_rate": 0.25, "max_bin": 63, "lambda_l2": 20},
+    on_small_tables={"num_leaves": 6, "lambda_l2": 5},
 )
+MANY_ROW_TREES = Shape("rows", 48, {"num_leaves": 48, "learning_rate": 0.4, "max_bin": 63, "lambda_l2": 20})
 UNIT_TREES = Shape(
     "units",
     160,
@@ -82,7 +83,7 @@ def look(census: Census, view: View) -> Seen:
     if len(member) > MANY_ROWS and units.n_folds > FEW_FOLDS:
         units = split_into_folds(units, settings.model_copy(update={"folds": FEW_FOLDS}))
     sample = Sample(rows, member.n_real, weights, member.units, units.folds[member.units], units.n_folds)
-    fit = Trees("trees", settings).train(sample, ROW_TREES)
+    fit = Trees("trees", settings).train(sample, MANY_ROW_TREES if len(member) > MANY_ROWS else ROW_TREES)
     stop = _best_stop(np.column_stack([_by_unit(member, each, len(units))[:, 1] for each in fit.held_out.T]), units)
     return Seen(view, _telling(_by_unit(member, fit.held_out[:, stop], len(units)), units), _named(fit, stop, sources))
 
