@@ -120,7 +120,7 @@ def find_units(real: Sampled, settings: Settings) -> Grouping | None:
 
 @stage("group {role}", "encode")
 def group(sampled: Sampled, grouping: Grouping, settings: Settings, role: str) -> Sampled:
-    return sampling.grouped(sampled, grouping, settings)
+    return sampling.grouped(sampled, grouping, settings, role)
 
 
 @stage("prepare encoder", "encode")

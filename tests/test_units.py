@@ -115,9 +115,22 @@ def test_people_without_a_key_are_inconclusive_and_a_fault_among_them_still_fail
         )
 
     report = quick_report(table(), table(), min_score=0.99)
-    assert (report.verdict.status, report.units.column) == ("inconclusive", None)
-    assert "--unit" in check_of(report, "structure").reasons[0]
+    assert (report.verdict.status, report.utility.score > 0.98) == ("inconclusive", not noise)
+    assert "name it with --unit" in " ".join(report.verdict.reasons)
     assert quick_report(table(), table().eval("pulse = pulse + 15")).verdict.status == "fail"
+
+
+def test_values_that_only_the_real_table_repeats_are_no_people(rng):
+    """A census weight is shared by those of one sex, and a smooth synthesizer repeats none."""
+    weights = rng.lognormal(10, 1, 3_000).round()[chosen := rng.integers(3_000, size=6_000)]
+    real = pd.DataFrame({"weight": weights, "sex": chosen % 2, "race": chosen % 3, "age": rng.integers(90, size=6_000)})
+    report = quick_report(real, real.apply(rng.permutation).assign(weight=rng.lognormal(10, 1, 6_000).round()))
+    assert (report.units, check_of(report, "structure").status) == (None, "not run")
+
+
+def test_a_key_that_is_constant_in_the_release_is_a_finding(rng):
+    report = quick_report(panel(rng, 100), panel(rng, 100).assign(patient_id="x"))
+    assert report.findings[0].description == "patient_id is constant in the release only."
 
 
 def test_the_interval_is_as_wide_as_with_one_row_a_person(rng):

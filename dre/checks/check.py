@@ -24,12 +24,14 @@ class Judgement:
     reasons : Whole sentences, which obey the rule of five.
     section : The check's figures, if it has a section.
     exposed : Synthetic rows that expose someone. They go to the store's private folder, and never into the report.
+    rests_on_independence : Whether a good release could fail so, if rows that belong together were taken for people.
     """
 
     status: CheckStatus
     reasons: Sequence[str]
     section: Record | None = None
     exposed: Sequence[Exposed] = ()
+    rests_on_independence: bool = False
 
 
 def _count_nothing(comparison: Comparison, side: int, cells: RawTable, rows: Rows) -> dict[str, Sums]:

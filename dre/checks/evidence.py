@@ -20,9 +20,10 @@ from dre.columns.pairing import Column
 from dre.features.comparison import Comparison
 from dre.features.descriptions import Descriptions
 from dre.features.echoes import Suspect
-from dre.models.arrays import Floats
+from dre.models.arrays import Floats, generator, one_a_unit
+from dre.models.clusters import lumpy_features
 from dre.models.samples import Sample
-from dre.settings import Settings
+from dre.settings import ROWS, Settings
 from dre.units.wholes import Wholes
 
 RATIOS = "ratios"  # A summary keeps the `ratio_sums` of the rows outside the sample under this name.
@@ -80,6 +81,16 @@ class Evidence:
     @property
     def n_real_units(self) -> int:
         return self.n_units[0]
+
+    @cached_property
+    def clustering_columns(self) -> list[str]:
+        """The columns in which rows still cluster as people's do, once any key or recovered cluster is allowed for."""
+        comparison, rng = self.comparison, generator(self.settings.seed, "clusters")
+        if self.settings.unit == ROWS or comparison.has_wholes or comparison.n_tables > 1:
+            return []
+        sides = [side[one_a_unit(self.sample.units[side], rng)] for side in self.sample.sides]
+        features = lumpy_features(self.sample.rows, sides, rng)
+        return list(dict.fromkeys(comparison.encoding.sources[each][0] for each in features))
 
     @cached_property
     def descriptions(self) -> Descriptions:

@@ -52,7 +52,7 @@ def verdict(judgements: Mapping[str, Judgement], require: Sequence[str], columns
         CheckResult(name=name, status=each.status, reasons=list(each.reasons), required=name in required)
         for name, each in judgements.items()
     ]
-    return Verdict(status=status, reasons=reasons + _unscored(columns), checks=checks)
+    return Verdict(status=status, reasons=[*dict.fromkeys(reasons), *_unscored(columns)], checks=checks)
 
 
 def _unscored(columns: Sequence[Column]) -> list[str]:

@@ -5,7 +5,7 @@ sampled apart and in any order, and the sample does not depend on how the table 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from pandas.util import hash_array
@@ -67,9 +67,13 @@ def merge_samples(parts: Sequence[Sampled], settings: Settings) -> Sampled:
     return Sampled(_with_least_draws([part.rows for part in parts], settings), outline)
 
 
-def grouped(sampled: Sampled, grouping: Grouping, settings: Settings) -> Sampled:
+def grouped(sampled: Sampled, grouping: Grouping, settings: Settings, role: str) -> Sampled:
     """A table that is larger than its sample must have been sampled by this grouping already."""
     rows = sampled.rows if sampled.rows.unit_keys is not None else grouping.marked(sampled.rows, settings.copies)
+    if role != "real" and (rows.units == rows.units[:1]).all():
+        rows = replace(
+            rows, unit_keys=None
+        )  # A key with one value says nothing, and a finding says that it is constant.
     keys = [*grouping.keys, *(name for name, kind in settings.types.items() if kind == "key")]
     ordered = in_canonical_order(TableReader(rows, settings), {grouping.counterpart(rows, name) or "" for name in keys})
     return Sampled(ordered, sampled.outline, grouping)

@@ -11,6 +11,7 @@ from dre.checks.evidence import Evidence
 from dre.checks.fidelity.attribution import EXPLAINED_ROWS
 from dre.checks.fidelity.propensity import NEIGHBOUR_ROWS
 from dre.checks.fidelity.two_sample import TREE_ROWS
+from dre.checks.keyless import with_doubt_for_clusters
 from dre.checks.purposes.target import PREDICTION_ROWS
 from dre.checks.registry import CHECKS
 from dre.checks.verdict import verdict
@@ -25,7 +26,7 @@ LIBRARIES = ("numpy", "scipy", "pandas", "pyarrow", "lightgbm")
 
 
 def assemble(evidence: Evidence, model: Aggregate, inputs: Mapping[str, InputRecord]) -> Report:
-    judgements = {name: check.judge(evidence) for name, check in CHECKS.items()}
+    judgements = {name: with_doubt_for_clusters(check.judge(evidence), evidence) for name, check in CHECKS.items()}
     report = Report(
         verdict=verdict(judgements, evidence.settings.require, evidence.columns),
         **dict(evidence.scorecard),

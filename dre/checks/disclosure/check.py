@@ -14,6 +14,7 @@ from dre.checks.disclosure.board import (
     replicated_uniques,
     sensitive_topic,
 )
+from dre.checks.disclosure.copying import Copying
 from dre.checks.disclosure.exact_values import ExactValues
 from dre.checks.disclosure.exposure import Exposed
 from dre.checks.disclosure.plan import MEMBERS, of_topic
@@ -30,6 +31,9 @@ NO_HOLDOUT = (
     "Membership was not tested. With --holdout, real rows that the synthesizer never saw, dre attacks the release as "
     "an intruder would, which also finds leaks that are no copies."
 )
+# Without a key, the real rows' own matches are wrong, and up to this share of fresh rows can seem to be near copies.
+LOOK_ALIKE_SHARE = 0.15
+LOOK_ALIKES = "Without a key for the people, those who only look alike cannot be told from copies. Name it with --unit."
 UNMEASURABLE = "Copying cannot be measured: real rows repeat so often that not even the real table would be recognised."
 UNLIKE_HOLDOUT = (
     "Membership was not tested, because the holdout differs from the real table, and an attack would find that "
@@ -99,12 +103,20 @@ def judge(evidence: Evidence) -> Judgement:
         exposed.append(Exposed("replicated unique", evidence.tallies[KEYS].pairs["replicated"]))
     section, notes = DisclosureSection(disclosure=disclosure), wording.giveaways(exact_values)
     if failures or passes_values:
-        return Judgement("fail", failures + notes, section, exposed=exposed)
+        is_slight = len(failures) == 1 and not passes_values and _has_only_some_near_copies(copying)
+        if is_slight and evidence.comparison.clusters:
+            return Judgement("inconclusive", [LOOK_ALIKES, *failures], section, exposed)
+        return Judgement("fail", failures + notes, section, exposed, rests_on_independence=is_slight)
     if doubts := list(_doubts(evidence, attack, reason)):
         return Judgement("inconclusive", doubts + notes, section, exposed=exposed)
     passes = [f"Copying is not flagged. {copying.reason or ''}".strip()]
     passes.append(wording.attack_rate(membership) if membership else str(reason))
     return Judgement("pass", passes + notes, section, exposed=exposed)
+
+
+def _has_only_some_near_copies(copying: Copying) -> bool:
+    is_exact = (copying.verbatim and copying.verbatim.flagged) or any(each.flagged for each in copying.repeated_values)
+    return bool(copying.flagged and not is_exact and copying.interval and 0 < copying.interval[0] < LOOK_ALIKE_SHARE)
 
 
 def _attack(evidence: Evidence) -> Attacked | None:

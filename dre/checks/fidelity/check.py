@@ -1,6 +1,7 @@
 """The fidelity check: the release fails if its score is surely too low, or a column has a severe fault."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -44,21 +45,16 @@ class Diagnosis(Record):
 
 def judge(evidence: Evidence) -> Judgement:
     """The p-value plays no part: with millions of rows it is tiny for differences that do not matter."""
-    diagnosis, clusters = diagnose(evidence), evidence.comparison.clusters
+    diagnosis = diagnose(evidence)
     scores = {"The score of whole units" if evidence.wholes else "The score": evidence.scorecard.utility}
     scores |= {f"The score of copy {number}": each for number, each in enumerate(evidence.replicate_scores, 1)}
     # Whole units hold their rows, so only their own score can leave a doubt.
     of_rows = {"The score of single rows": evidence.row_utility} if evidence.wholes else {}
     failures = too_low(scores | of_rows, evidence.settings)
-    if failures and clusters and not clusters.is_exact:
-        failures, scores = [], {}
-    failures += [finding.description for finding in diagnosis.findings if finding.severe]
-    if not (failures or scores):
-        reason = "The score is too low, but the models may only have recognised people by their other rows."
-        return Judgement("inconclusive", [reason], diagnosis)
-    return by_scores(
-        scores, failures, evidence.sample.counted_units(), evidence.sample.noun, evidence.settings, diagnosis
-    )
+    severe, sample = [finding for finding in diagnosis.findings if finding.severe], evidence.sample
+    failures += [finding.description for finding in severe]
+    judged = by_scores(scores, failures, sample.counted_units(), sample.noun, evidence.settings, diagnosis)
+    return replace(judged, rests_on_independence=all(finding.fault == "lost levels" for finding in severe))
 
 
 def too_low(scores: Mapping[str, Utility], settings: Settings) -> list[str]:

@@ -49,7 +49,9 @@ def judge(evidence: Evidence) -> Judgement:
         uses.append(f"the subgroups of {groups.column}" + f", except {unscored} too small to judge" * bool(unscored))
     if failures:
         more = [f"{len(failures) - MAX_REASONS} more terms or subgroups differ."] * (len(failures) > MAX_REASONS + 1)
-        return Judgement("fail", failures[:MAX_REASONS] + more if more else failures, section)
+        return Judgement(
+            "fail", failures[:MAX_REASONS] + more if more else failures, section, rests_on_independence=True
+        )
     if evidence.sample.counted_units() < settings.min_rows:
         doubts.append(
             f"A wrong finding can go unseen in fewer than {settings.min_rows:,} effective {evidence.sample.noun}."

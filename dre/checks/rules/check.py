@@ -19,6 +19,7 @@ from dre.rule_of_five import MIN_COUNT, is_safe, percent, rounded
 # Fresh real data fails a learned rule with at most this chance, and likewise a declared one that real rows break.
 CHANCE = 0.004
 MAX_LISTED, MAX_REASONS = 50, 5
+FEW_PEOPLE = 0.03  # The rows of a few unusual people can make up this share of a table.
 MIN_CLUMPS = 10  # So many sampled units must break a rule to show how many of their rows do.
 BREACHES = "breaches"
 
@@ -72,7 +73,8 @@ def judge(evidence: Evidence) -> Judgement:
     if more := len(severe[MAX_REASONS:]):
         failures.append(f"The release breaks {more} more {'rule' if more == 1 else 'rules'}.")
     if failures:
-        return Judgement("fail", failures, section)
+        are_rare = all(not rule.declared and rule.synthetic_share - rule.real_share < FEW_PEOPLE for rule in severe)
+        return Judgement("fail", failures, section, rests_on_independence=bool(severe) and are_rare)
     doubts = [
         f"Most real rows break the rule “{text}”, so it tests nothing. Check it."
         for _, text, real in declared

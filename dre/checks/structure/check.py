@@ -8,6 +8,7 @@ import numpy as np
 from dre.checks.check import Check, Judgement
 from dre.checks.evidence import Evidence
 from dre.checks.fidelity.divergences import Utility
+from dre.checks.keyless import request_for_key
 from dre.checks.structure.blame import Blame, blame, modelled_faults
 from dre.checks.structure.findings import StructureFinding, broken_habits, wrong_count
 from dre.columns.matching import as_words
@@ -15,7 +16,6 @@ from dre.models.sums import Sums
 from dre.record import Record
 from dre.settings import Settings
 from dre.units.wholes import Wholes
-from dre.words import listed
 
 MAX_LISTED, MAX_REASONS = 50, 6
 _KEY_WORDS = {"id", "key", "no", "nr", "num", "number", "uuid", "guid", "ref", "code", "identifier", "hash"}
@@ -94,12 +94,9 @@ def judge(evidence: Evidence) -> Judgement:
         blame=blame(wholes) if wholes else [],
     )
     if grouping is None:
-        reason = (
-            f"Rows come in small clusters that share {listed(list(clusters.columns if clusters else ()))}, as one "
-            "person's rows do, and no column says whose they are. Add that key to both tables and name it with "
-            "--unit. If each row is a different person, say so with --unit rows."
+        return Judgement(
+            "inconclusive", [request_for_key(clusters.columns if clusters else ())], Structure(units=units)
         )
-        return Judgement("inconclusive", [reason], Structure(units=units))
     if wholes is None:
         reason = f"Rows that share {grouping.column} count as one unit, but the release need not keep them together."
         if grouping.is_kept_whole:
