@@ -228,3 +228,20 @@ def test_the_demo_works_from_a_built_wheel(workspace):
     assert run.returncode == 0, run.stderr
     assert "simulated" in run.stdout
     assert "islands" in (workspace.folder / "dre-store/reports/simulated-census/flawed/v1/report.html").read_text()
+
+
+def test_linked_tables_larger_than_their_samples_are_one_release(workspace):
+    rng, links = np.random.default_rng(0), simulate.CLINIC_LINKS[1]
+    for side, make in (("real", simulate.clinic), ("march", simulate.flawed_clinic)):
+        (workspace.folder / side).mkdir()
+        for name, table in make(800, rng).items():
+            if name in ("patients", "visits"):
+                table.to_parquet(workspace.folder / side / f"{name}.parquet", row_group_size=500)
+    options = "--link", links, "--order", "visits.date", "--model", "tables", "--training-rows", 1_500
+    run = workspace.run("run", "real", "march", "--dataset", "clinic", *options, "--json")
+    assert run.returncode == 0, run.stderr
+    report = dre.Report.model_validate_json(run.stdout)
+    settings = dre.Settings(**report.provenance.settings)
+    direct = dre.evaluate(workspace.folder / "real", workspace.folder / "march", settings=settings)
+    assert_close(results(report), results(direct))
+    assert (workspace.versions(), report.structure[0].columns) == (["clinic/march/v1"], ["visits.blood_type"])

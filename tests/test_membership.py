@@ -72,7 +72,7 @@ def test_the_allowed_rate_is_a_setting(tables):
         (lambda real, holdout: holdout[holdout["age"] > 40], "differs from the real table"),
         (lambda real, holdout: pd.concat([holdout[:900], real[:300]]), "shares people"),
         (lambda real, holdout: holdout.drop(columns="age"), "lacks columns"),
-        (lambda real, holdout: holdout[:50], "100 rows"),
+        (lambda real, holdout: holdout[:50], "100 people"),
     ],
 )
 def test_a_holdout_that_is_no_random_part_of_the_population_is_not_read_as_a_leak(tables, spoil, cause):

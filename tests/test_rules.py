@@ -24,7 +24,7 @@ def breaches(real, release, rule):
     """How many rows of each table break a declared rule."""
     comparison = encode(real, release, rules=[rule])
     book = comparison.learned["rules"]
-    return [next(book.shares(comparison.counts[check.BREACHES, side])).n_rows for side in (0, 1)]
+    return [book.totals(comparison.counts[check.BREACHES, side])[0, 0] for side in (0, 1)]
 
 
 @pytest.fixture(scope="module")

@@ -22,7 +22,7 @@ def unit_of(table, **options):
     return grouping and grouping.column
 
 
-@pytest.mark.parametrize("name", ["patient_id", "PatientNo", "household", "group_id", "SEQN", "who"])
+@pytest.mark.parametrize("name", ["patient_id", "PatientNo", "household", "group_id", "SEQN", "pid", "userid", "who"])
 def test_the_key_is_found_by_its_name_or_by_its_waves(rng, name):
     assert unit_of(panel(rng, 300).rename(columns={"patient_id": name})) == name
 
@@ -31,6 +31,9 @@ def test_codes_and_measurements_are_no_units(rng):
     table = pd.DataFrame(
         {
             "district_id": rng.integers(150, size=4_000),
+            "loan": rng.integers(3_000, size=4_000),
+            "customer_segment_id": rng.integers(30, size=4_000),
+            "email": [f"{rng.bytes(5).hex()}@example.org" for _ in range(3_000)] + ["none@example.org"] * 1_000,
             "job_code": rng.integers(300, size=4_000),
             "doctor_id": rng.integers(200, size=4_000),
             "diagnosis": [f"K{code}" for code in rng.integers(900, size=4_000)],
@@ -48,6 +51,13 @@ def test_the_key_is_found_in_a_sample_of_single_rows_and_can_be_overruled(rng):
     assert unit_of(table, training_rows=600) == "patient_id"
     assert unit_of(table, unit="rows") is unit_of(table, types={"patient_id": "categorical"}) is None
     assert unit_of(table, unit="Income") == "income"
+
+
+def test_guests_are_not_one_person(rng):
+    real, release = (panel(rng, 400) for _ in range(2))
+    guests = [panel(rng, 500, 1).assign(patient_id="GUEST") for _ in range(2)]
+    report = quick_report(pd.concat([real, guests[0]]), pd.concat([release, guests[1]]))
+    assert (report.verdict.status, report.units.real) == ("pass", 900)
 
 
 def test_a_key_matches_itself_however_it_is_stored():

@@ -61,9 +61,13 @@ _THINGS = re.compile(
     r"\b(product|item|article|sku|store|shop|branch|site|warehouse|category|brand|model|campaign|plan|region|version"
     r"|build|release|commit|department|hospital|school|course|type|group|class|variant|experiment|app)(id|s)?\b"
 )
+KEY_WORD = re.compile(
+    r"(^id\b|\b(key|no|nr|nbr|num|number|code|ref|reference|identifier|hash|uuid|guid|seqn?|mrn|ssn|pk|serial(no)?)\b"
+    r"|id$|nummer$)"
+)
 _PERSON_WORD = re.compile(
     rf"\b({_HOLDERS}|people|individual|player|family|families|citizen|resident|driver|pupil|child|children|worker"
-    r"|subscriber|borrower|applicant|passenger|voter|taxpayer|beneficiary|beneficiaries|pid|uid|case)(id|s)?\b"
+    r"|subscriber|borrower|applicant|passenger|voter|taxpayer|beneficiary|beneficiaries|p|u|case)s?( \d)?$"
 )
 _SHARED_WORD = re.compile(
     r"\b(district|county|counties|country|countries|city|cities|town|state|province|municipality|area|zone|zip|postcode"
@@ -99,7 +103,7 @@ def is_unique_to_a_person(name: str, values: pa.Array) -> bool:
 
 def is_named_for_people(name: str) -> bool:
     """Whether a table or a key is named after people, or after something that is one person's or one family's."""
-    return bool(_PERSON_WORD.search(as_words(name)))
+    return bool(_PERSON_WORD.search(KEY_WORD.sub("", as_words(name)).strip()))
 
 
 def is_named_for_things(name: str) -> bool:

@@ -42,7 +42,7 @@ def is_unnamed(name: str) -> bool:
 
 def is_named_key(name: str) -> bool:
     """Whether the name alone suggests a key, as "visit_id" and "PatientNo" do."""
-    return bool(_KEY_NAME.search(name) or _NUMBERED_NAME.fullmatch(as_words(name)))
+    return bool(_KEY_NAME.search(name) or _NUMBERED_NAME.fullmatch(as_words(name)) or name.lower() in ("pid", "uid"))
 
 
 def decide(name: str, real: Cells, synthetic: Cells | None) -> Decision:

@@ -39,6 +39,7 @@ class Grouping:
     reason : Why this column was taken.
     real_names, has_names : The real table's columns, by which those of an array are matched.
     is_kept_whole : Whether the release must keep a unit's rows together. If not, only the folds and counts use units.
+    placeholder : The hash of a key that stands for no one, and so counts as an empty cell.
     linked : In a linked table, the columns of its links, each with the reason why it is not scored.
     pads : Whether the table has only keys and names, and so gets a constant column for the stages to work on.
     owners : In a table whose key leads to the unit through other tables, the unit of each key.
@@ -49,6 +50,7 @@ class Grouping:
     real_names: tuple[str, ...] = ()
     has_names: bool = True
     is_kept_whole: bool = True
+    placeholder: int = NO_KEY
     linked: Mapping[str, str] = field(default_factory=dict)
     pads: bool = False
     owners: Owners | None = field(default=None, compare=False)
@@ -76,7 +78,9 @@ class Grouping:
         numbering = [key_hashes(table.cells.column(each)) for each in _copies_column(table, copies)]
         if numbering := numbering or ([] if table.replicates is None else [table.replicates]):
             units = hash_together([units, *numbering], len(table)) | np.uint64(1)
-        return replace(table, unit_keys=np.where(keys == NO_KEY, own_keys(table.row_numbers), units))
+        return replace(
+            table, unit_keys=np.where((keys == NO_KEY) | (keys == self.placeholder), own_keys(table.row_numbers), units)
+        )
 
 
 def _copies_column(table: RawTable, copies: str | None) -> list[str]:

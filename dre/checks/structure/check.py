@@ -11,6 +11,7 @@ from dre.checks.fidelity.divergences import Utility
 from dre.checks.keyless import request_for_key
 from dre.checks.structure.blame import Blame, blame, modelled_faults
 from dre.checks.structure.findings import StructureFinding, broken_habits, wrong_count
+from dre.columns.identifiers import KEY_WORD
 from dre.columns.matching import as_words
 from dre.models.sums import Sums
 from dre.record import Record
@@ -18,7 +19,6 @@ from dre.settings import Settings
 from dre.units.wholes import Wholes
 
 MAX_LISTED, MAX_REASONS = 50, 6
-_KEY_WORDS = {"id", "key", "no", "nr", "num", "number", "uuid", "guid", "ref", "code", "identifier", "hash"}
 
 
 class Units(Record):
@@ -46,7 +46,7 @@ class Structure(Record):
 
 def unit_noun(name: str) -> str:
     """The plural for the units of a key or a table, as "patients" for patient_id."""
-    words = [word for word in as_words(name).split() if word not in _KEY_WORDS]
+    words = KEY_WORD.sub("", as_words(name)).split()
     if len(words) != 1 or not re.fullmatch("[a-z]{4,}", word := words[0]) or word in ("email", "phone", "name"):
         return "units"
     irregular = {"person": "people", "people": "people", "child": "children", "children": "children", "staff": "staff"}
