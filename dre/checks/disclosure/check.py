@@ -142,7 +142,8 @@ def _why_untested(evidence: Evidence) -> str | None:
     card = evidence.holdout.scorecard
     if card.copying.flagged:
         return "Membership was not tested, because the holdout shares people with the real table. Hold out others."
-    return UNLIKE_HOLDOUT if card.test.p_value <= HOLDOUT_LEVEL or card.utility.interval[1] < HOLDOUT_SCORE else None
+    is_unlike = evidence.holdout.test.p_value <= HOLDOUT_LEVEL or card.utility.interval[1] < HOLDOUT_SCORE
+    return UNLIKE_HOLDOUT if is_unlike else None
 
 
 def _doubts(evidence: Evidence, attack: Attacked | None, reason: str | None) -> Iterator[str]:
