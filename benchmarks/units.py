@@ -219,10 +219,10 @@ def _write_visits(path: Path, n_people: int, n_visits: int, rng: np.random.Gener
 
 def crowd(options: Namespace) -> None:
     header("A side", "Command", "Seconds", "GB", "Score", "Largest stages")
-    n_people = round(1_000_000 * options.scale)
     with scratch() as folder:
         measure(DRE, "demo", folder=folder)  # This builds Prefect's database.
         for n_visits in (1, 10):
+            n_people = round(10_000_000 * options.scale / n_visits)
             for seed, name in enumerate(TABLES):
                 _write_visits(folder / name, n_people, n_visits, np.random.default_rng(seed))
             for command in (("evaluate", "--out", "out"), ("run",)):
