@@ -138,6 +138,11 @@ def test_values_that_only_the_real_table_repeats_are_no_people(rng):
     assert (report.units, check_of(report, "structure").status) == (None, "not run")
 
 
+def test_a_release_needs_no_key_where_only_other_columns_are_included(rng):
+    report = quick_report(panel(rng, 500), panel(rng, 500).drop(columns="patient_id"), include=["income", "pulse"])
+    assert (report.verdict.status, report.units.are_whole) == ("pass", False)
+
+
 def test_a_key_that_is_constant_in_the_release_is_a_finding(rng):
     report = quick_report(panel(rng, 100), panel(rng, 100).assign(patient_id="x"))
     assert report.findings[0].description == "patient_id is constant in the release only."

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dre.columns.matching import match_names
 from dre.columns.pairing import Column
 from dre.features.descriptions import Descriptions
 from dre.features.encoding import Encoding
@@ -69,9 +70,11 @@ class Comparison:
     @property
     def has_wholes(self) -> bool:
         """Whether whole units are judged: the release must keep them together, and has the key that shows it."""
-        grouping = self.grouping
-        has_key = grouping and all(each.role != "absent" for each in self.columns if each.name == grouping.column)
-        return bool(grouping and grouping.is_kept_whole and has_key and self.sample.is_clustered)
+        if not (self.grouping and self.grouping.is_kept_whole and self.sample.is_clustered):
+            return False
+        key = next(each for each in self.columns if each.name == self.grouping.column)
+        # A key that is not included is not missed, and so has no role that would show its absence.
+        return key.role == "left out" or bool(match_names([key.name], self.other_names))
 
     @cached_property
     def fold_finder(self) -> FoldFinder:

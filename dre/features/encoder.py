@@ -158,7 +158,7 @@ def _check_rows(sample: RawTable) -> None:
     if first_of_each(sample.units).sum() < MIN_ROWS:
         raise InputError(
             f"{sample.label} has too few units to fit a model. At least {MIN_ROWS} are needed: check the column "
-            "that says whose each row is, or choose another with --unit."
+            "that says whose each row is, choose another with --unit, or raise --training-rows if units are large."
         )
     if sample.has_names and names_are_a_record(sample.cells):
         raise InputError(f"{sample.label} {NO_HEADER}")

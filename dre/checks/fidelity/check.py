@@ -84,7 +84,7 @@ def by_scores(
     if n_units < settings.min_rows:
         doubts.append(
             f"The smaller table has {n_units:,.0f} effective {noun}, and a fault can go unseen in fewer than "
-            f"{settings.min_rows:,}."
+            f"{settings.min_rows:,}." + " If the tables hold more, raise training_rows." * (noun != "rows")
         )
     if doubts:
         return Judgement("inconclusive", doubts, section)
