@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from dre import simulate
 from tests.helpers import ROOT, start_scheduler, start_worker, wait_for
 from tests.serving import serving_in
 
@@ -205,3 +206,24 @@ def test_a_worker_that_is_slow_to_start_joins_or_stops_quietly(workspace):
         assert "Traceback" not in workspace.interrupt(command)
     wait_for(lambda: patient.log.read_text())
     assert workspace.interrupt(patient).strip() == f"Joined {address} with 1 CPU and 0 GPU workers."
+
+
+def test_a_folder_of_linked_tables_waits_until_it_is_whole(tmp_path, rng):
+    def write(folder, tables, *names):
+        folder.mkdir(parents=True, exist_ok=True)
+        for name in names:
+            tables[name].to_csv(folder / f"{name}.csv", index=False)
+
+    with serving_in(tmp_path, f'settings = {{ links = "{simulate.CLINIC_LINKS[1]}", models = "tables" }}') as serving:
+        serving.config.write_text(serving.config.read_text().replace("real.csv", "real"))
+        write(tmp_path / "real", simulate.clinic(300, rng), "patients", "visits")
+        serving.start()
+        settle(serving)
+        release = simulate.flawed_clinic(300, rng)
+        write(serving.inbox / "march", release, "patients")
+        (waiting,) = serving.finished("march")
+        assert (waiting["state_name"], "lacks visits" in waiting["state"]["message"]) == ("Skipped", True)
+        assert serving.sweep() == 0
+        write(serving.inbox / "march", release, "visits")
+        assert serving.finished("march", 2, 240)[-1]["state_name"] == "Rejected"
+        assert serving.space.versions() == ["census.2025/march/v1"]

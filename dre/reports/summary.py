@@ -64,13 +64,10 @@ def main_findings(report: ReportData, count: int = 3) -> list[Point]:
         points.append(Point("The release copies real rows or values.", "Do not publish it."))
     points += [Point(found.description, _ADVICE[found.fault]) for found in report.findings if found.severe]
     # Findings of one kind have one remedy, so each kind is given once.
-    structure = {_STRUCTURE_ADVICE.get(each.fault, _OF_WHOLES): each for each in report.structure[::-1]}
-    points += [
-        Point(each.description, advice)
-        for each in report.structure
-        for advice in structure
-        if structure[advice] is each
-    ][: count - 1]
+    structure: dict[str, str] = {}
+    for each in report.structure:
+        structure.setdefault(_STRUCTURE_ADVICE.get(each.fault, _OF_WHOLES), each.description)
+    points += [Point(finding, advice) for advice, finding in structure.items()][: count - 1]
     points += [
         Point(str(rule), "Make the synthesizer keep this rule, or drop the rows that break it.")
         for rule in report.rules[:1]
