@@ -104,6 +104,18 @@ def test_copied_histories_fail_though_each_of_their_rows_is_common(rng):
     assert (report.exposed_rows.query("reason == 'copied history'").synthetic_row >= 12_000).sum() == 30
 
 
+def test_shifted_dates_do_not_hide_a_history(rng):
+    def table():
+        days = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(900, size=12_000), "D")
+        return pd.DataFrame({"person_id": np.arange(12_000) // 8, "day": days, "code": rng.integers(20, size=12_000)})
+
+    real = table()
+    release = with_copied_people(real, table(), 30, "person_id")
+    release["day"] += pd.Timedelta(days=7)
+    histories = disclosure_report(real, release).copying.histories
+    assert (histories.flagged, 30 <= histories.count < 40) == (True, True)  # A few more meet by chance.
+
+
 def test_noisy_copies_do_not_hide_behind_their_own_other_rows(rng):
     def table():
         traits = np.repeat(rng.normal(size=(1_000, 6)), 5, axis=0) + rng.normal(0, 0.02, (5_000, 6))

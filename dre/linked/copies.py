@@ -1,5 +1,7 @@
 """Copies that no table of a database shows alone."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from pandas.util import hash_array
@@ -7,6 +9,7 @@ from pandas.util import hash_array
 from dre.checks.disclosure.histories import Histories
 from dre.checks.disclosure.ledger import entries
 from dre.checks.disclosure.verbatim import tally_rows
+from dre.columns.cells import TIMES
 from dre.models.arrays import Ints, hash_together
 from dre.units.census import Census
 from dre.units.members import Member
@@ -16,7 +19,19 @@ def _row_hashes(member: Member) -> Ints:
     return hash_together((each.values for each in member.traits), len(member))
 
 
+def _undated(member: Member) -> Member:
+    traits = [each for each in member.traits if each.meaning not in TIMES and each.column != member.order]
+    return replace(member, traits=traits)
+
+
 def histories_across_tables(census: Census, n_tests: int) -> Histories:
+    """Those with their dates, or else those whose dates were shifted."""
+    undated = replace(census, members=[_undated(member) for member in census.members])
+    found = _histories(census, 2 * n_tests, True), _histories(undated, 2 * n_tests, False)
+    return max(found, key=lambda each: each.copied.flagged)
+
+
+def _histories(census: Census, n_tests: int, is_dated: bool) -> Histories:
     """The sampled units whose rows in all tables are those of a real unit. Pairs are rows of the units' table."""
     n_units, first = len(census.sample), census.members[0]
     hashes, rarities, rows = np.zeros(n_units, np.uint64), np.zeros(n_units), np.zeros(n_units, int)
@@ -28,7 +43,7 @@ def histories_across_tables(census: Census, n_tests: int) -> Histories:
     sides = [
         entries(side, hashes[own], rows[own], rarities[own].astype(int)) for side, own in enumerate(census.sample.sides)
     ]
-    return Histories.of(tally_rows(np.concatenate(sides)), census.settings.allowed_verbatim_share, n_tests)
+    return Histories.of(tally_rows(np.concatenate(sides)), census.settings.allowed_verbatim_share, n_tests, is_dated)
 
 
 def has_real_rows(member: Member) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from dre.checks.disclosure.chance import FALSE_ALARMS, Estimate
 from dre.checks.disclosure.exposure import Exposed
-from dre.checks.disclosure.histories import HISTORIES, SEQUENCES, CopiedHistories, Histories
+from dre.checks.disclosure.histories import HISTORIES, SEQUENCES, UNDATED_HISTORIES, CopiedHistories, Histories
 from dre.checks.disclosure.joining import Tallies
 from dre.checks.disclosure.ledger import REAL, RELEASE
 from dre.checks.disclosure.near_copies import NearCopies, near_copies
@@ -135,11 +135,12 @@ def copied(
 def _histories(tallies: Tallies, comparison: Comparison) -> Histories | None:
     if HISTORIES not in tallies or not comparison.sample.is_clustered:
         return None
-    own = [tallies[topic] for topic in (SEQUENCES, HISTORIES) if topic in tallies]
-    if not all(RowCounts.of(own[0]).sizes):  # The release has no key.
+    if not all(RowCounts.of(tallies[HISTORIES]).sizes):  # The release has no key.
         return None
-    allowed, n_tests = comparison.settings.allowed_verbatim_share, len(own) * comparison.n_tables
-    return max((Histories.of(each, allowed, n_tests) for each in own), key=lambda each: each.copied.flagged)
+    topics = [topic for topic in (SEQUENCES, HISTORIES, UNDATED_HISTORIES) if topic in tallies]
+    allowed, n_tests = comparison.settings.allowed_verbatim_share, len(topics) * comparison.n_tables
+    found = (Histories.of(tallies[topic], allowed, n_tests, topic != UNDATED_HISTORIES) for topic in topics)
+    return max(found, key=lambda each: each.copied.flagged)
 
 
 def _best(estimates: list[Estimate]) -> Estimate | None:

@@ -18,12 +18,14 @@ from dre.rule_of_five import is_safe, rounded
 # The ledger has each row by its unit under the first topic. Joining it gives the others: the units' rows as a set, and
 # as they follow each other in the file.
 MEMBER_ROWS, HISTORIES, SEQUENCES = "rows by unit", "histories", "sequences"
+# Shifting a person's dates is a common disguise, so the same is done without the dates and the column of the order.
+UNDATED_ROWS, UNDATED_HISTORIES = "undated rows by unit", "undated histories"
 UNUSUAL_SHARES = (1.0, 0.75, 0.5, 0.25, 0.1)  # Short histories meet by chance, so the rarer ones are also tested alone.
 _RARITY = np.uint64(2**12 - 1)  # These bits of an entry's detail hold the row's rarity, and the others its hash.
 
 
 class CopiedHistories(Record):
-    """Units whose rows, all together, are those of one real unit and of no other."""
+    """Units whose rows, all together, are those of one real unit and of no other, perhaps but for dates."""
 
     count: int | None
     """Null from one to four."""
@@ -51,9 +53,10 @@ def history_entries(members: Entries, is_ordered: bool = False) -> Entries:
     return histories
 
 
-def tally_histories(parts: Iterable[Entries], is_ordered: bool) -> dict[str, Tally]:
+def tally_histories(parts: Iterable[Entries], is_dated: bool, is_ordered: bool) -> dict[str, Tally]:
     """Each of the `parts` has all the entries of its units."""
-    ledger, topics = Ledger(), {HISTORIES: False} | ({SEQUENCES: True} if is_ordered else {})
+    ledger = Ledger()
+    topics = {HISTORIES: False} | ({SEQUENCES: True} if is_ordered else {}) if is_dated else {UNDATED_HISTORIES: False}
     for members in parts:
         ledger.add({topic: history_entries(members, by_steps) for topic, by_steps in topics.items()})
     return {topic: Tally.merged([tally_rows(each) for each in ledger.parts(topic)]) for topic in topics}
@@ -68,13 +71,14 @@ class Histories:
     are_telling: bool
 
     @classmethod
-    def of(cls, tally: Tally, allowed_share: float, n_tests: int) -> Histories:
+    def of(cls, tally: Tally, allowed_share: float, n_tests: int, is_dated: bool) -> Histories:
         counts, by_rarity = RowCounts.of(tally), tally.sums["by rarity"].totals
         uniques, copied, pairs, _ = np.cumsum(by_rarity[:, ::-1], axis=1)[:, ::-1]
         starts = [np.argmax(uniques <= share * uniques[0]) for share in UNUSUAL_SHARES]
         n_tests, ratio = n_tests * len(starts), counts.size_ratio
         is_too_many = any(is_beyond_chance(copied[each], pairs[each], ratio, n_tests) for each in starts)
-        agreement = counts.agreement(FALSE_ALARMS / n_tests)
+        # Without their dates many histories are alike, and a release may match their counts on purpose.
+        agreement = counts.agreement(FALSE_ALARMS / n_tests) if is_dated else None
         by_chance, n_real = expected_hits(pairs[0], ratio), counts.sizes[0]
         share = max((copied[0] - by_chance) / counts.sizes[1], agreement.share if agreement else 0)
         is_flagged = (is_too_many or bool(agreement and agreement.is_certain)) and not share <= allowed_share > 0

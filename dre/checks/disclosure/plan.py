@@ -10,7 +10,7 @@ import pyarrow as pa
 from dre.checks.disclosure.board import Fraction, Questions
 from dre.checks.disclosure.exact_values import ExactValues, exact_values
 from dre.checks.disclosure.guessing import guess_rates
-from dre.checks.disclosure.histories import MEMBER_ROWS, member_entries
+from dre.checks.disclosure.histories import MEMBER_ROWS, UNDATED_ROWS, member_entries
 from dre.checks.disclosure.ledger import HOLDOUT, REAL, RELEASE, Entries, entries
 from dre.checks.disclosure.membership import NEIGHBOURS, Targets
 from dre.checks.disclosure.near_copies import FIRST_PLANTED, near_copies
@@ -20,13 +20,13 @@ from dre.checks.disclosure.records import Read, RecordReader, Records
 from dre.checks.disclosure.search import Matches, Queries
 from dre.checks.disclosure.texts import TextSearch
 from dre.checks.disclosure.values import ValueSearch
-from dre.columns.matching import match_columns
+from dre.columns.matching import match_columns, match_names
 from dre.columns.raw import RawTable
 from dre.errors import InputError
 from dre.features.comparison import Comparison
 from dre.features.encoding import Encoding
 from dre.features.ngrams import texts_of
-from dre.models.arrays import Ints, at_most, generator, hash_together, one_a_unit
+from dre.models.arrays import Flags, Ints, at_most, generator, hash_together, one_a_unit
 
 # These are topics of the ledger: rows without their free texts, rows with them, and identifiers.
 ROWS, ROWS_WITH_TEXTS, VALUES = "rows", "rows with texts", "values"
@@ -47,6 +47,7 @@ class Search:
     Attributes
     ----------
     queries, groups : Real, synthetic and planted rows whose best real matches are sought, and which of those each is.
+    undated : Which columns make up a history without its dates. There are none if the table has no dates.
     targets : The people of the membership attack, whose best synthetic matches are sought.
     """
 
@@ -58,6 +59,7 @@ class Search:
     texts: Mapping[str, TextSearch]
     values: ValueSearch
     questions: Questions
+    undated: Flags
     targets: Targets | None
 
     def scan(self, side: int, cells: RawTable, records: Records | None = None) -> tuple[Found, dict[str, Entries]]:
@@ -78,6 +80,10 @@ class Search:
         topics = {ROWS: entries(side, records.hashes, rows, rarities.astype(int), cells.unit_keys)}
         if cells.unit_keys is not None:
             topics[MEMBER_ROWS] = member_entries(side, cells, records.hashes, rarities)
+            if self.undated.any():
+                hashes = hash_together(records.values[:, self.undated].T, len(rows))
+                of_undated = self.rarity.of_rows(records.values, self.undated)
+                topics[UNDATED_ROWS] = member_entries(side, cells, hashes, of_undated)
         if is_text.any():
             hashes = hash_together([records.hashes, *records.values[:, is_text].T], len(rows))
             rarities += self.rarity.of_rows(records.values, is_text)
@@ -138,6 +144,7 @@ def search_samples(
         _text_searches(encoding, reads, tested, queries[groups < FIRST_PLANTED]),
         _value_search(comparison, cells),
         questions,
+        _undated(comparison, reader),
         None,
     )
     tables, topics, holdout_fault = list(zip(reads, (real.units, release.units), strict=True)), [], None
@@ -164,6 +171,13 @@ def search_samples(
         guess_rates(questions, reader, tables, rng) if questions.sensitive else {},
         holdout_fault,
     )
+
+
+def _undated(comparison: Comparison, reader: RecordReader) -> Flags:
+    order, readers = match_names(comparison.settings.order, reader.names).values(), comparison.encoding.readers
+    is_time = np.array([name in order or readers[name].column.kind == "date" for name in reader.names])
+    is_text = np.array([name in reader.free_texts for name in reader.names])
+    return ~is_time & ~is_text & (is_time.any() and comparison.sample.is_clustered)
 
 
 def _records(reader: RecordReader, read: Read, cells: RawTable) -> Records:
