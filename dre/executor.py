@@ -69,11 +69,18 @@ class Executor(ABC):
             totals[name] = totals.get(name, 0) + seconds
         return {name: round(seconds, 3) for name, seconds in totals.items()}
 
-    def merged(self, stage: Stage, parts: Iterable[Later], *arguments: Any) -> Later:
-        """Merge one or more results into one, a few at a time. The grouping depends only on their number."""
-        parts = iter(parts)
-        groups = iter(lambda: list(islice(parts, MERGED_AT_ONCE)), [])
-        level = [self(stage, group, *arguments) if len(group) > 1 else group[0] for group in groups]
+    def merged(self, stage: Stage, parts: Iterable[Later], *arguments: Any, at_once: int | None = None) -> Later:
+        """Merge one or more results into one, a few at a time. The grouping depends only on their number.
+
+        A cluster keeps the parts of a merge until it is known to be done. With `at_once`, each merge of so many is
+        waited for, so that large parts do not pile up.
+        """
+        parts, level = iter(parts), []
+        while group := list(islice(parts, at_once or MERGED_AT_ONCE)):
+            level.append(self(stage, [*group], *arguments) if len(group) > 1 else group[0])
+            if len(group) == at_once:
+                group.clear()
+                self.fetch(level[-1], bool)
         return self.merged(stage, level, *arguments) if len(level) > 1 else level[0]
 
 

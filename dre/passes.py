@@ -24,6 +24,8 @@ from dre.scoring import Scored
 from dre.settings import ROWS, Settings
 
 MAX_THREADS = 8  # Each thread of the local executor holds a partition.
+# Until they are merged, the results of so many partitions wait on the workers, with the hashes of all their rows.
+SCORED_AT_ONCE = 3
 
 
 class Ingestion:
@@ -126,7 +128,7 @@ class Scoring:
             self.run.fetch(model, bool)  # No partition should wait in memory while the models train.
         work = ((role, each) for role in ("real", *self.fitted) for each in self.tables[role].partitions())
         with self.run.side_by_side(min(core_share(), MAX_THREADS)):
-            scored = self.run.merged(stages.merge_summaries, self._summaries(work))
+            scored = self.run.merged(stages.merge_summaries, self._summaries(work), at_once=SCORED_AT_ONCE)
         for table in self.tables.values():
             table.check_second_pass()
         n_rows = {role: table.outline.n_rows for role, table in self.tables.items()}

@@ -52,6 +52,7 @@ class DaskExecutor(Executor):
             *replaced(arguments, _Submitted, attrgetter("future")),
             stage=timing_name(stage, arguments),
             on_gpu=stage in ON_DEVICES and arguments[0].settings.device == "cuda",
+            is_urgent=stage is stages.merge_summaries,  # It frees the memory of its parts.
             after=before and before.future,
         )
         submitted = _Submitted(future, [each for each in found_in(arguments, _Submitted) if not each.has_completed])

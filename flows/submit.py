@@ -47,13 +47,14 @@ class Submitter:
         *args: Any,
         stage: str | None = None,
         on_gpu: bool = False,
+        is_urgent: bool = False,
         after: Any = None,
     ) -> PrefectFuture[Any]:
-        """Earlier tasks go first. On a small cluster, a task also lets the one given as `after` finish."""
+        """Urgent tasks go first, then earlier ones. On a small cluster, a task also lets `after` finish."""
         resources = GPU if on_gpu else CPU if self.offered >= {"CPU", "GPU"} else {}
         self.needed |= set(resources)
         wait_for = [self._beside(after.wrapped_future, _nothing)] if after and self.n_workers < SMALL_CLUSTER else None
-        with dask.annotate(resources=resources, priority=-len(self.stages)):
+        with dask.annotate(resources=resources, priority=1 if is_urgent else -len(self.stages)):
             future: Any = task.submit(*args, wait_for=wait_for)
         self.stages[future.wrapped_future.key] = stage or task.name
         self.resources[future.wrapped_future.key] = resources
