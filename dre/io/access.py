@@ -44,7 +44,8 @@ def open_file(files: AbstractFileSystem, name: str, read_ahead: bool = True) -> 
         return Path(name).open("rb", buffering=-1 if read_ahead else 0)
     if "http" in files.protocol:
         size = files.size(name)
-        content = files.cat_file(name, start=0, end=1) if size else files.cat_file(name)
+        # Given `start` and `end`, fsspec would cut the answer down to them, and hide that all of the file came.
+        content = files.cat_file(name, headers={"Range": "bytes=0-0"} if size else {})
         if not size or len(content) == size:
             limits.check_size(len(content), limits.MAX_PARTITION_BYTES)
             return io.BytesIO(content)
