@@ -4,7 +4,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import dre
@@ -106,6 +106,7 @@ def test_an_odd_last_record_is_kept(table, tmp_path, last):
     gaps=st.sampled_from([0, 0.02, 0.3, 0.6]),
     order=st.sampled_from([0, 1, -1]),
 )
+@example(seed=22863307, rows=20, width=2, gaps=0.02, order=0)  # The last record has a label of two words, and a gap.
 def test_no_record_with_a_value_is_lost(tmp_path, seed, rows, width, gaps, order):
     rng = np.random.default_rng(seed)
     makers = [

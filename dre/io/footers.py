@@ -106,9 +106,14 @@ class _Tail:
         gap = self.positions[n_records] - self.positions[n_records - 1] - 1
         if gap > FAR_ROWS + 2 * _longest_gap(self.positions[:n_records]):
             return True
-        is_prose = any(re.search(r"[^\W\d]{2}[ :]", cell) for cell in self._cells(row))
+        cells = enumerate(self._cells(row))
+        is_prose = any(re.search(r"[^\W\d]{2}[ :]", cell) and self._is_only_one(cell, index) for index, cell in cells)
         is_apart = gap > 0 or n_records < row
         return self._has_fewest_cells(row, n_records) and bool(is_apart or is_prose)
+
+    def _is_only_one(self, cell: str, index: int) -> bool:
+        """Whether no other row has this text in the column. One that the records have is a label."""
+        return bool(pc.sum(pc.equal(self.table.column(index), cell)).as_py() == 1)
 
     def _has_fewest_cells(self, row: int, n_records: int) -> bool:
         return bool(self.filled[self.positions[row]] < self.filled[self.positions[:n_records]].min())
@@ -117,7 +122,7 @@ class _Tail:
         """A row that adds up a column, or is named Total or Mean and is unlike a record."""
         from_end, cells = row - len(self.positions), self._cells(row)
         named = np.flatnonzero(self.is_summary_word[from_end]).tolist()
-        is_named = any(pc.sum(pc.equal(self.table.column(index), cells[index])).as_py() == 1 for index in named)
+        is_named = any(self._is_only_one(cells[index], index) for index in named)
         n_sums = n_towering = n_means = 0
         for index in range(len(cells)) if is_named else np.flatnonzero(self.towers[from_end]):
             numbers = self._column(int(index))
