@@ -39,7 +39,7 @@ def test_a_file_that_came_while_it_was_stopped_is_evaluated_and_its_verdict_noti
     assert "islands" in httpx.get(hook["link"], auth=serving.auth).text
     assert "The webhook did not take an alert (HTTP 503)" in serving.process.log.read_text()
     tasks = {"flow_runs": {"id": {"any_": [run["id"]]}}}
-    wait_for(lambda: [task["state_name"] for task in serving.api("/task_runs/filter", tasks)] == ["Completed"] * 36, 20)
+    wait_for(lambda: [task["state_name"] for task in serving.api("/task_runs/filter", tasks)] == ["Completed"] * 37, 20)
 
 
 def test_a_new_file_is_evaluated_once_it_is_whole_and_only_on_loopback(serving):
