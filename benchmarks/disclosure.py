@@ -153,6 +153,7 @@ def _edit_cell(index: int, data: Path, name: str) -> str:
         _with_copies(rows[:size], rows[size:], share, edit, index),
         seed=index,
         types=dict.fromkeys(keys, "key"),
+        unit="rows",  # The rows were split at random, so by person the two parts would share their people.
     )
     found = f"{100 * (report.copying.share or 0):.1f}"
     return f"**{found}**" if _status(report) == "fail" else found
