@@ -39,7 +39,7 @@ def member_entries(side: int, cells: RawTable, hashes: Ints, rarities: Floats) -
     return entries(side, hash_array(cells.units), cells.row_numbers, details)
 
 
-def history_entries(members: Entries, is_ordered: bool = False) -> Entries:
+def history_entries(members: Entries, is_ordered: bool) -> Entries:
     """One for each unit, with the hash of its history, its first row and its rarity."""
     members = members[np.lexsort((members["row"], members["side"], members["key"]))]
     is_first = np.append(True, (members["key"][1:] != members["key"][:-1]) | (np.diff(members["side"]) != 0))
@@ -55,10 +55,11 @@ def history_entries(members: Entries, is_ordered: bool = False) -> Entries:
 
 def tally_histories(parts: Iterable[Entries], is_dated: bool, is_ordered: bool) -> dict[str, Tally]:
     """Each of the `parts` has all the entries of its units."""
-    ledger = Ledger()
-    topics = {HISTORIES: False} | ({SEQUENCES: True} if is_ordered else {}) if is_dated else {UNDATED_HISTORIES: False}
+    ledger, topics = Ledger(), [HISTORIES if is_dated else UNDATED_HISTORIES]
+    if is_dated and is_ordered:
+        topics.append(SEQUENCES)
     for members in parts:
-        ledger.add({topic: history_entries(members, by_steps) for topic, by_steps in topics.items()})
+        ledger.add({topic: history_entries(members, topic == SEQUENCES) for topic in topics})
     return {topic: Tally.merged([tally_rows(each) for each in ledger.parts(topic)]) for topic in topics}
 
 
