@@ -144,7 +144,7 @@ def alarms(options: Namespace) -> None:
 
 def _is_ordered(seed: int, dimensions: int) -> bool:
     real, candidates = draw_tables(100, dimensions, np.random.default_rng([seed, dimensions]))
-    found = {standing.name: standing.discrepancy for standing in dre.compare(real, candidates, seed=seed)}
+    found = {standing.name: standing.discrepancy for standing in dre.compare(real, candidates, seed=seed).itertuples()}
     return found["0"] < found["1"] < found["2"]
 
 

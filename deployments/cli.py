@@ -7,7 +7,8 @@ import os
 import signal
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -119,8 +120,7 @@ def evaluate(
 ) -> None:
     """Make the same report at once, in this process."""
     settings = load_config(config_file).settings_for(None, flags, metadata)
-    if out and out.exists() and not out.is_dir():
-        raise InputError(f"--out names a file, {out}. Give a folder.")
+    _check_folder("--out", out)
     for flag, path in ("--weights-out", weights_out), ("--exposed-out", exposed_out):
         if path and path.exists():
             raise InputError(f"{flag} would overwrite {path}. Remove it, or give another name.")
@@ -130,16 +130,48 @@ def evaluate(
         from dre import evaluation
 
         report = evaluation.evaluate(real, synthetic, holdout=holdout, settings=settings, progress=progress)
-    try:
+    with _writing():
         if out:
             report.save(out)
         if weights_out:
             report.save_weights(weights_out)
         if exposed_out:
             report.save_exposed_rows(exposed_out)
-    except OSError as error:
-        raise InputError(f"{error.filename} cannot be written: {error.strerror}. Choose another place.") from None
     _finish(report, str(out / "report.html") if out else None, as_json, check)
+
+
+@app.command()
+@with_settings
+def repair(
+    real: Real,
+    synthetic: Synthetic,
+    *,
+    out: Annotated[Path, typer.Option(help="A new file for the rows, or a new folder if the release is one.")],
+    rows: Annotated[int | None, typer.Option(help="How many to keep.", show_default="as many as pass")] = None,
+    report_out: Annotated[Path | None, typer.Option(help="A folder for report.json and report.html.")] = None,
+    holdout: Holdout = None,
+    metadata: Metadata = None,
+    config_file: ConfigFile = None,
+    as_json: Json = False,
+    check: Check = False,
+    flags: dict[str, Any],
+) -> None:
+    """Keep the part of a release that comes nearest to the real table. This voids differential privacy."""
+    settings = load_config(config_file).settings_for(None, flags, metadata)
+    _check_folder("--report-out", report_out)
+    if report_out and report_out.resolve().is_relative_to(out.resolve()):
+        raise InputError("--report-out lies within --out. Give each its own place.")
+    with terminal.progress() as progress:
+        from dre import repairing
+
+        repaired = repairing.repair(
+            real, synthetic, rows=rows, holdout=holdout, out=out, settings=settings, progress=progress
+        )
+    terminal.say(f"Wrote {out}.")
+    if report_out:
+        with _writing():
+            repaired.report.save(report_out)
+    _finish(repaired.report, str(report_out / "report.html") if report_out else None, as_json, check)
 
 
 @app.command()
@@ -160,6 +192,10 @@ def compare(
     real: Real,
     synthetic: Annotated[list[str], typer.Argument(metavar="SYNTHETIC...", help="The candidate releases.")],
     *,
+    out: Annotated[
+        Path | None, typer.Option(help="An .html file for the ranking, or a folder for compare.html.")
+    ] = None,
+    holdout: Holdout = None,
     metadata: Metadata = None,
     config_file: ConfigFile = None,
     as_json: Json = False,
@@ -167,13 +203,19 @@ def compare(
 ) -> None:
     """Rank candidate releases of one real table."""
     settings = load_config(config_file).settings_for(None, flags, metadata)
+    page = out / "compare.html" if out and out.suffix.lower() not in (".html", ".htm") else out
+    _check_folder("--out", page and page.parent)
     are_distinct = len(set(map(name_after, synthetic))) == len(synthetic)
     with terminal.progress() as progress:
         from dre import evaluation
 
         candidates = {name_after(path): path for path in synthetic} if are_distinct else synthetic
-        standings = evaluation.compare(real, candidates, settings=settings, progress=progress)
-    _print_json(standings) if as_json else terminal.show_ranking(standings)
+        ranking = evaluation.ranked(real, candidates, holdout, settings, progress)
+    if page:
+        with _writing():
+            page.parent.mkdir(parents=True, exist_ok=True)
+            page.write_text(ranking.to_html(), encoding="utf-8")
+    _print_json(ranking.standings) if as_json else terminal.show_ranking(ranking.standings, page)
 
 
 @app.command()
@@ -232,6 +274,19 @@ def worker(
     from deployments.worker import join_cluster
 
     join_cluster(address, processes)
+
+
+def _check_folder(flag: str, path: Path | None) -> None:
+    if path and path.exists() and not path.is_dir():
+        raise InputError(f"{flag} names a file, {path}. Give a folder.")
+
+
+@contextmanager
+def _writing() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{error.filename} cannot be written: {error.strerror}. Choose another place.") from None
 
 
 def _publish(release: Release, config: Config, as_json: bool, check: bool) -> None:

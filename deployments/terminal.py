@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rich.console import Console
@@ -56,6 +57,7 @@ def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
 
 def show_report(report: Report, location: str | None) -> None:
     from dre.reports import summary
+    from dre.reports.points import main_findings
 
     console, status = Console(), report.verdict.status
     label = summary.title(report) + (" (simulated data)" if report.provenance.simulated else "")
@@ -70,10 +72,16 @@ def show_report(report: Report, location: str | None) -> None:
         console.print()
         statuses = ((each.name, each.status, "" if each.required else "not required") for each in checks)
         console.print(_table(["Check", "Status", ""], statuses))
-    if points := summary.main_findings(report):
+    if points := main_findings(report):
         console.print("\nMain findings", style="bold")
     for number, point in enumerate(points, 1):
         console.print(plain(f"  {number}. {point.finding} {point.advice}"))
+    if report.selection:
+        console.print("\nRepair", style="bold")
+        for sentence in summary.repair_notes(report):
+            console.print(plain(f"  {sentence}"))
+        console.print()
+        console.print(_table(["Rows", "Score", "Verdict", ""], summary.trial_rows(report)))
     if failed := sum(not model.converged for model in report.models):
         console.print(plain(f"\n{failed} models did not converge and were left out."))
     console.print()
@@ -88,7 +96,7 @@ def _copied(share: float | None, flagged: bool | None = None) -> str:
     return ("not measurable" if share is None else percent(share)) + (" FLAGGED" if flagged else "")
 
 
-def show_ranking(standings: Sequence[Standing]) -> None:
+def show_ranking(standings: Sequence[Standing], page: Path | None) -> None:
     rows = (
         (
             f"{each.rank}{' (tie)' if each.tied else ''}",
@@ -101,8 +109,15 @@ def show_ranking(standings: Sequence[Standing]) -> None:
         for each in standings
     )
     Console().print(_table(["Rank", "Release", "Score", "Discrepancy", "Copied", "Verdict"], rows))
+    Console().print()
+    for each in standings:
+        Console().print(plain(f"{each.name}: {each.reason}"))
+    if (possible := standings[0].holdout_score) is not None:
+        Console().print(plain(f"The real holdout scores {possible:.3f}."))
     if lacked := dict.fromkeys(name for each in standings for name in each.absent_columns):
         Console().print(plain(f"Every score leaves out {', '.join(lacked)}. The verdicts cover all columns."))
+    if page:
+        Console().print(plain(f"\nPage: {page}"), soft_wrap=True)
 
 
 def show_history(entries: Sequence[HistoryEntry]) -> None:

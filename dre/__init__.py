@@ -5,6 +5,7 @@ lazy from dre.errors import ConvergenceWarning, DreError, InputError
 lazy from dre.estimators.density_ratio import DensityRatio
 lazy from dre.estimators.ensemble import ImportanceWeightedEnsemble, ImportanceWeightedValidation
 lazy from dre.evaluation import compare, evaluate, two_sample_test
+lazy from dre.repairing import Repaired, repair
 lazy from dre.reports.report import Report
 lazy from dre.settings import Settings
 lazy from dre.store.versions import Store
@@ -17,11 +18,13 @@ __all__ = [
     "ImportanceWeightedEnsemble",
     "ImportanceWeightedValidation",
     "InputError",
+    "Repaired",
     "Report",
     "Settings",
     "Store",
     "__version__",
     "compare",
     "evaluate",
+    "repair",
     "two_sample_test",
 ]

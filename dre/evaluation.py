@@ -2,7 +2,10 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Unpack
+
+import pandas as pd
 
 from dre import stages
 from dre.checks.fidelity.two_sample import TwoSampleTest, either
@@ -14,7 +17,7 @@ from dre.linked_pipeline import report_on
 from dre.local import LocalExecutor, Progress
 from dre.options import Options, with_setting_keywords
 from dre.pipeline import ingestion, prepare_real, run_pipeline
-from dre.reports.ranking import Standing, ranking
+from dre.reports.ranking import Ranking, ranking
 from dre.reports.report import Report
 from dre.settings import Settings
 from dre.urls import without_secrets
@@ -63,7 +66,7 @@ def evaluate(
     >>> report.findings[0].description
     'region is constant in the release only.'
     """
-    chosen = _settings(settings, metadata, options)
+    chosen = chosen_settings(settings, metadata, options)
     tables = {"real": real, "synthetic": synthetic} | ({} if holdout is None else {"holdout": holdout})
     inputs = {role: open_input(table, role, chosen) for role, table in tables.items()}
     return report_on(LocalExecutor(progress), inputs, chosen)
@@ -74,17 +77,21 @@ def compare(
     real: Table,
     candidates: Mapping[str, Table] | Sequence[Table],
     *,
+    holdout: Table | None = None,
+    page: str | os.PathLike[str] | None = None,
     settings: Settings | None = None,
     metadata: str | os.PathLike[str] | None = None,
     progress: Progress | None = None,
     **options: Unpack[Options],
-) -> list[Standing]:
+) -> pd.DataFrame:
     """Rank several releases of one real table.
 
     Parameters
     ----------
     real : A path or URL, a pandas, Polars or Arrow table, or an array of rows by columns.
     candidates : The releases by name, or a list of them. In a list, each is named after its path or its position.
+    holdout : Real rows that no synthesizer saw. They show what is possible, and allow the membership attack.
+    page : An HTML file to write the ranking to, with each release's checks and main findings.
     settings : Several of the keywords below at once. A keyword that is given wins over it.
     metadata : The path of an SDV metadata file that declares the columns' types.
     progress : A function that is told the name of each stage as it starts.
@@ -92,9 +99,9 @@ def compare(
 
     Returns
     -------
-    list of Standing : The best first. Each has a `rank`, `name`, `status`, `utility` and `discrepancy`. Releases whose
-        scores lie within their joint 95% margin are `tied`, and share a rank. The scores rest on the columns that all
-        candidates have, and each status on all columns.
+    DataFrame : A line for each release, the best first, with its `rank`, `name`, `status`, `reason`, `score` and
+        `discrepancy`. Releases whose scores lie within their joint 95% margin are `tied`, and share a rank. The scores
+        rest on the columns that all candidates have, and each status on all columns.
 
     Examples
     --------
@@ -102,25 +109,44 @@ def compare(
     >>> rng = np.random.default_rng(0)
     >>> real = rng.normal(0, 1, (400, 2))
     >>> standings = dre.compare(real, {"far": rng.normal(2, 1, (400, 2)), "near": rng.normal(0, 1, (400, 2))})
-    >>> [(each.rank, each.name) for each in standings]
-    [(1, 'near'), (2, 'far')]
+    >>> standings[["rank", "name"]].to_numpy().tolist()
+    [[1, 'near'], [2, 'far']]
     """
+    found = ranked(real, candidates, holdout, chosen_settings(settings, metadata, options), progress)
+    if page is not None:
+        Path(page).write_text(found.to_html(), encoding="utf-8")
+    return found.to_frame()
+
+
+def ranked(
+    real: Table,
+    candidates: Mapping[str, Table] | Sequence[Table],
+    holdout: Table | None,
+    chosen: Settings,
+    progress: Progress | None,
+) -> Ranking:
     if not isinstance(candidates, Mapping):
         candidates = dict(zip(_candidate_names(candidates), candidates, strict=True))
     if not candidates:
         raise InputError("There is no candidate to compare. Give at least one release.")
-    chosen, run = _settings(settings, metadata, options), LocalExecutor(progress)
+    run = LocalExecutor(progress)
     if chosen.links:
-        whole = {name: evaluate(real, each, settings=chosen, progress=progress) for name, each in candidates.items()}
+        whole = {
+            name: evaluate(real, each, holdout=holdout, settings=chosen, progress=progress)
+            for name, each in candidates.items()
+        }
         return ranking(whole, whole)
-    real_source = open_table(real, "real")
+    real_source, beside = (
+        open_table(real, "real"),
+        {} if holdout is None else {"holdout": open_table(holdout, "holdout")},
+    )
     # Files are opened now, so that a wrong path need not wait for the others' turn.
     files = {name: open_table(each, "synthetic") for name, each in candidates.items() if _is_path(each)}
-    prepared = prepare_real(run, real_source, chosen, is_reused=len(candidates) > 1)
+    prepared = prepare_real(run, real_source, chosen, is_reused=len(candidates) + len(beside) > 1)
 
     def judged(name: str, settings: Settings) -> Report:
         source = files.get(name) or open_table(candidates[name], "synthetic")
-        return run_pipeline(run, {"synthetic": source}, settings, real=prepared).report
+        return run_pipeline(run, {"synthetic": source, **beside}, settings, real=prepared).report
 
     reports = {name: judged(name, chosen) for name in candidates}
     scored = {name: [column.name for column in report.columns if column.used] for name, report in reports.items()}
@@ -156,7 +182,7 @@ def two_sample_test(
     >>> dre.two_sample_test(rng.normal(0, 1, (300, 2)), rng.normal(0, 2, (300, 2))).p_value < 0.01
     True
     """
-    chosen, run = _settings(settings, None, options), LocalExecutor()
+    chosen, run = chosen_settings(settings, None, options), LocalExecutor()
     if chosen.links:
         return evaluate(real, synthetic, settings=chosen).test
     *_, encoder, grouping = prepare_real(run, open_table(real, "real"), chosen, is_reused=False)
@@ -178,6 +204,6 @@ def _candidate_names(tables: Sequence[Table]) -> list[str]:
     return [name if names.count(name) == 1 else f"{name} ({index})" for index, name in enumerate(names)]
 
 
-def _settings(base: Settings | None, metadata: str | os.PathLike[str] | None, options: Options) -> Settings:
+def chosen_settings(base: Settings | None, metadata: str | os.PathLike[str] | None, options: Options) -> Settings:
     settings = Settings.checked({**(base.model_dump() if base else {}), **options})
     return settings if metadata is None else with_sdv_metadata(settings, os.fspath(metadata))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
+from typing import NamedTuple
 
 from dre import stages
 from dre.executor import Executor, Later
@@ -11,7 +12,7 @@ from dre.linked.gathering import keys_of, referred_to
 from dre.linked.layout import Layout, Sources
 from dre.linked.merging import input_records
 from dre.passes import Ingestion
-from dre.pipeline import TRAINING_THREADS, fit_units, run_pipeline
+from dre.pipeline import TRAINING_THREADS, Outcome, fit_units, run_pipeline
 from dre.reports.report import Report
 from dre.settings import Settings
 from dre.units.views import views_of
@@ -19,14 +20,24 @@ from dre.units.views import views_of
 Samples = dict[str, dict[str, Later]]  # These are by table and role.
 
 
+class LinkedOutcome(NamedTuple):
+    """`outcomes` are by table, and `units` has the aggregate and the test of the release's units by their table."""
+
+    report: Report
+    layout: Layout
+    sources: Sources
+    outcomes: Mapping[str, Outcome]
+    units: Mapping[str, tuple[Later, Later]]
+
+
 def report_on(run: Executor, inputs: Mapping[str, Input], settings: Settings) -> Report:
     """The report on a table or on a database, given by role."""
     if databases := {role: each for role, each in inputs.items() if isinstance(each, Database)}:
-        return run_linked(run, databases, settings)
+        return run_linked(run, databases, settings).report
     return run_pipeline(run, {role: each for role, each in inputs.items() if isinstance(each, Source)}, settings).report
 
 
-def run_linked(run: Executor, databases: Mapping[str, Database], settings: Settings) -> Report:
+def run_linked(run: Executor, databases: Mapping[str, Database], settings: Settings) -> LinkedOutcome:
     # Count along the links, and work out whose each row is. Bad links end the run here.
     layout, sources = run.here(stages.lay_out, databases, settings)
     others = [role for role in databases if role != "real"]
@@ -43,7 +54,7 @@ def run_linked(run: Executor, databases: Mapping[str, Database], settings: Setti
             samples[name][role] = Ingestion(run, sources[name][role], table.settings).grouped(run, table.grouping)
 
     # Judge whole units, with their rows in every table and the rows that those refer to.
-    references, trees = _references(run, layout, sources, samples), dict[str, dict[str, Later]]()
+    references, trees = _references(run, layout, sources, samples), dict[str, dict[str, tuple[Later, Later]]]()
     for role in others:
         pairs = [{name: (own["real"], own[role]) for name, own in each.items()} for each in (samples, references)]
         roots = [root for root in layout.roots if layout.tables[root].has_models(role)]
@@ -66,7 +77,8 @@ def run_linked(run: Executor, databases: Mapping[str, Database], settings: Setti
         source.check_unchanged()
     reports = {name: each.report for name, each in outcomes.items()}
     report: Report = run.here(stages.merge_reports, layout, reports, judged_units)
-    return report.with_provenance(**input_records(databases, layout), timings=run.timings())
+    report = report.with_provenance(**input_records(databases, layout), timings=run.timings())
+    return LinkedOutcome(report, layout, sources, outcomes, trees["synthetic"])
 
 
 def _references(run: Executor, layout: Layout, sources: Sources, samples: Samples) -> Samples:

@@ -29,10 +29,14 @@ class PreparedReal(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Outcome:
-    """`fitted` has each comparison and its model by role, and `samples` has those of a linked table."""
+    """`fitted` has each comparison and its model by role, and `samples` has those of a linked table.
+
+    `units` has the aggregate and the test of whole units by role, where those are judged.
+    """
 
     fitted: Mapping[str, tuple[Later, Later]]
     samples: Mapping[str, Later]
+    units: Mapping[str, tuple[Later, Later]]
     rows: RowScores
     _report: Report | None
 
@@ -87,12 +91,12 @@ def run_pipeline(
     tables = {"real": real_table, **others}
     scored, rows, tallies = Scoring(run, tables, fitted, searched).finish()
     if not judge:
-        return Outcome(fitted, kept, rows, None)
+        return Outcome(fitted, kept, units, rows, None)
 
     # Run the checks, and report.
     evidence = fitted, scored, tests, searched, tallies, replicate_scores, units
     report: Report = run.fetch(run(stages.report, *evidence, input_records(tables)))
-    return Outcome(fitted, kept, rows, report.with_provenance(timings=run.timings()).with_rows(rows))
+    return Outcome(fitted, kept, units, rows, report.with_provenance(timings=run.timings()).with_rows(rows))
 
 
 def prepare_real(run: Executor, source: Source, settings: Settings, is_reused: bool) -> PreparedReal:

@@ -22,6 +22,7 @@ from prefect.logging.handlers import APILogWorker
 from prefect.states import Completed, Failed, State
 
 from dre.reports import summary
+from dre.reports.points import main_findings
 from dre.reports.report import Report
 from dre.store.versions import Store
 from flows import REPORTS_URL_VARIABLE, SERVE_VARIABLE
@@ -125,8 +126,8 @@ def _markdown(report: Report, link: str | None, location: str) -> str:
         _plain(summary.headline(report)),
         *(f"- {_plain(reason)}" for reason in report.verdict.reasons[:10]),
         *(
-            f"{n}. **{_plain(point.finding)}** {point.advice}"
-            for n, point in enumerate(summary.main_findings(report), 1)
+            f"{n}. **{_plain(point.finding)}** {_plain(point.advice)}"
+            for n, point in enumerate(main_findings(report), 1)
         ),
         f"[Open the report]({link})" if link else f"Report: {_plain(location)}",
     ]

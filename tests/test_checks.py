@@ -96,8 +96,8 @@ def test_the_real_table_is_read_once_for_every_release_and_changes_no_result(rea
     monkeypatch.setattr(
         reading.TableReader, "read", lambda self, *rest: labels.append(self.table.label) or read(self, *rest)
     )
-    for standing in dre.compare(real, releases, **options):
-        assert standing.utility == alone[standing.name].utility
+    for standing in dre.compare(real, releases, **options).itertuples():
+        assert standing.score == alone[standing.name].utility.score
     assert labels.count("The real table") == real.shape[1]
     both = dre.evaluate(real, releases["flawed"], holdout=releases["fresh"], **options)
     assert labels.count("The real table") == 2 * real.shape[1]

@@ -101,8 +101,8 @@ def test_a_logistic_fit_converges_when_a_term_separates_the_outcomes_and_another
 
 def test_candidates_are_ranked_with_ties_and_copying(real, fresh, flawed):
     standings = dre.compare(real[:1_000], {"bad": flawed[:1_000], "good": fresh[:1_000], "copy": real[:1_000]})
-    by_name = {each.name: each for each in standings}
-    assert [each.rank for each in standings] == [1, 1, 3]
+    by_name = {each.name: each for each in standings.itertuples()}
+    assert standings["rank"].tolist() == [1, 1, 3]
     assert (by_name["good"].tied, by_name["bad"].tied) == (True, False)
     assert (by_name["copy"].copying_flagged, by_name["good"].copying_flagged) == (True, False)
 

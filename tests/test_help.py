@@ -10,8 +10,16 @@ import pytest
 import dre
 from dre.options import Options
 
-FUNCTIONS = ["evaluate", "compare", "two_sample_test"]
-CLASSES = ["DensityRatio", "ImportanceWeightedEnsemble", "ImportanceWeightedValidation", "Report", "Settings", "Store"]
+FUNCTIONS = ["evaluate", "compare", "repair", "two_sample_test"]
+CLASSES = [
+    "DensityRatio",
+    "ImportanceWeightedEnsemble",
+    "ImportanceWeightedValidation",
+    "Repaired",
+    "Report",
+    "Settings",
+    "Store",
+]
 
 
 @pytest.mark.parametrize("name", FUNCTIONS + CLASSES)

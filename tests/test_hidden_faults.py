@@ -158,6 +158,6 @@ def test_include_judges_those_columns_alone(rng):
 def test_a_candidate_gains_no_rank_by_dropping_its_worst_column(rng):
     real, release = noise(rng, 1_000, 3), noise(rng, 1_000, 3).assign(x2=lambda rows: rows["x2"] + 3)
     candidates = {"whole": release, "cut": release.assign(x0=release["x0"] + 1).drop(columns="x2")}
-    whole, cut = dre.compare(real, candidates, models="trees", permutations=19, rules=["x2 < 9"])
-    assert (whole.name, whole.status, cut.absent_columns) == ("whole", "fail", ["x2"])
-    assert whole.utility.score > 0.98 > 0.9 > cut.utility.score
+    whole, cut = dre.compare(real, candidates, models="trees", permutations=19, rules=["x2 < 9"]).itertuples()
+    assert (whole.name, whole.status, cut.absent_columns) == ("whole", "fail", "x2")
+    assert whole.score > 0.98 > 0.9 > cut.score

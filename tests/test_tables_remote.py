@@ -1,7 +1,6 @@
 """Tables at URLs: their secrets stay out of every output, and a fault on the way is named as such."""
 
 import errno
-import json
 
 import boto3
 import fsspec
@@ -66,8 +65,8 @@ def test_reports_and_rankings_hold_no_token(tmp_path, real, fresh):
         report = quick_report(url, fresh[:300])
         standings = dre.compare(fresh[:300], [url, f"{url}2"], models="trees", permutations=19, folds=2)
     assert report.provenance.real.file_name == "real.csv"
-    assert len({each.name for each in standings}) == 2
-    assert "hushXq7" not in report.to_json() + report.to_html() + json.dumps([each.name for each in standings])
+    assert standings["name"].nunique() == 2
+    assert "hushXq7" not in report.to_json() + report.to_html() + standings.to_json()
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,23 @@ from dre.models.sums import Sums
 from dre.record import Record
 
 CheckStatus = Literal["pass", "fail", "inconclusive", "not run"]
+UNSEEN = "can go unseen"  # Every doubt that is only about the tables' sizes has these words.
+
+
+class Shortfall(Record):
+    """About how many more rows, or units, each table needs for the score to decide."""
+
+    real: int
+    synthetic: int
+    noun: str
+
+    def __str__(self) -> str:
+        needs = [
+            f"{table} needs about {count:,} more {self.noun}"
+            for table, count in (("the release", self.synthetic), ("the real table", self.real))
+            if count
+        ]
+        return f"T{', and '.join(needs)[1:]}."
 
 
 @dataclass(frozen=True)
@@ -25,6 +42,7 @@ class Judgement:
     section : The check's figures, if it has a section.
     exposed : Synthetic rows that expose someone. They go to the store's private folder, and never into the report.
     rests_on_independence : Whether a good release could fail so, if rows that belong together were taken for people.
+    shortfall : The rows that would settle an inconclusive check, where that can be told.
     """
 
     status: CheckStatus
@@ -32,6 +50,7 @@ class Judgement:
     section: Record | None = None
     exposed: Sequence[Exposed] = ()
     rests_on_independence: bool = False
+    shortfall: Shortfall | None = None
 
 
 def _count_nothing(comparison: Comparison, side: int, cells: RawTable, rows: Rows) -> dict[str, Sums]:

@@ -11,8 +11,8 @@ from dre.checks.disclosure.plan import Searched
 from dre.checks.disclosure.verbatim import RowCounts
 from dre.checks.fidelity.divergences import Utility, score
 from dre.checks.fidelity.ratios import Ratios
-from dre.checks.fidelity.repair import Repair, repair
 from dre.checks.fidelity.two_sample import TwoSampleTest, either
+from dre.checks.fidelity.weighting import Repair, repair
 from dre.checks.scorecard import Scorecard, measures
 from dre.checks.summary import Summary
 from dre.columns.kinds import is_unnamed

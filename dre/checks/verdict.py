@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
-from dre.checks.check import CheckStatus, Judgement
+from dre.checks.check import CheckStatus, Judgement, Shortfall
 from dre.columns.pairing import Column
 from dre.record import Record
 
 Status = Literal["pass", "fail", "inconclusive"]
 
-_WORST_FIRST: tuple[Status, ...] = ("fail", "inconclusive", "pass")
+WORST_FIRST: tuple[Status, ...] = ("fail", "inconclusive", "pass")
+UNSCORED = "Not in the score"
 
 
 class CheckResult(Record):
@@ -26,6 +27,8 @@ class Verdict(Record):
     reasons: list[str]
     checks: list[CheckResult] = []
     """Empty in a report of format 1."""
+    shortfall: Shortfall | None = None
+    """Null unless more rows would settle an inconclusive verdict."""
 
 
 def verdict(judgements: Mapping[str, Judgement], require: Sequence[str], columns: Sequence[Column]) -> Verdict:
@@ -35,7 +38,7 @@ def verdict(judgements: Mapping[str, Judgement], require: Sequence[str], columns
         name: "inconclusive" if each.status == "not run" and name in require else each.status
         for name, each in required.items()
     }
-    status = next((each for each in _WORST_FIRST if each in statuses.values()), _WORST_FIRST[1])
+    status = next((each for each in WORST_FIRST if each in statuses.values()), WORST_FIRST[1])
     reasons = []
     for name, each in required.items():
         if statuses[name] == status != each.status:
@@ -52,7 +55,14 @@ def verdict(judgements: Mapping[str, Judgement], require: Sequence[str], columns
         CheckResult(name=name, status=each.status, reasons=list(each.reasons), required=name in required)
         for name, each in judgements.items()
     ]
-    return Verdict(status=status, reasons=[*dict.fromkeys(reasons), *_unscored(columns)], checks=checks)
+    return Verdict(
+        status=status,
+        reasons=[*dict.fromkeys(reasons), *_unscored(columns)],
+        checks=checks,
+        shortfall=next((each.shortfall for each in judgements.values() if each.shortfall), None)
+        if status == "inconclusive"
+        else None,
+    )
 
 
 def _unscored(columns: Sequence[Column]) -> list[str]:
@@ -62,4 +72,4 @@ def _unscored(columns: Sequence[Column]) -> list[str]:
         if column.role not in ("compared", "absent"):
             by_reason[f"{column.kind}: " * (column.role == "left out") + column.reason].append(column.name)
     groups = [f"{', '.join(names)} ({reason})" for reason, names in by_reason.items()]
-    return [f"Not in the score: {'; '.join(groups)}."] if groups else []
+    return [f"{UNSCORED}: {'; '.join(groups)}."] if groups else []

@@ -15,6 +15,7 @@ from dre.models.arrays import Flags
 
 Secret = Literal["identifiers", "free text"]  # What a column holds, if none of its values may be quoted.
 
+STAND_IN = "(unquoted"
 MANY_TEXTS = 50  # A questionnaire offers fewer answers than this to choose from.
 MIN_TEXT_WORDS = 7
 _NAMED_AS_TEXT = re.compile(r"\b(note|comment|remark|message|review|feedback|complaint|narrative|memo|text)s?\b")
@@ -42,4 +43,4 @@ def is_quotable(name: str, secret: Secret | None, labels: pa.Array) -> Flags:
 
 def stand_in(position: int) -> str:
     """What a report calls a label that it may not quote."""
-    return f"(unquoted {position + 1})"
+    return f"{STAND_IN} {position + 1})"

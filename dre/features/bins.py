@@ -8,6 +8,7 @@ bin are counted in the largest one.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +17,8 @@ from dre.columns.cells import Cells
 from dre.columns.durations import DAY, spell_duration
 from dre.columns.numbers import EXACT_WHOLE
 from dre.columns.pairing import Column
-from dre.columns.quoting import is_identifier, is_quotable, stand_in
+from dre.columns.quoting import STAND_IN, is_identifier, is_quotable, stand_in
+from dre.features.hidden_edges import Edge, Tally, hidden_edges
 from dre.features.levels import FIRST_LABEL_STATE, MISSING_STATE, NUMBER_STATE, Levels, states
 from dre.features.scales import Scale
 from dre.models.arrays import Floats, Ints, count_units
@@ -60,10 +62,8 @@ class Binned:
         positions = np.array([*range(n_ranges), *(n_ranges + kept.index(name) for name in renamed)], np.uint8)
         return Binned(positions[self.ids], (*self.names[:n_ranges], *kept), self.bounds)
 
-    def describe_range(self, first: int, last: int) -> str:
-        low, high = self.bounds[first][0], self.bounds[last][1]
-        verb = "" if not (low and high) else "is " if low.value == high.value else "from " if low.opens else ""
-        return verb + _range_name(low, high)
+    def range_name(self, first: int, last: int) -> str:
+        return _range_name(self.bounds[first][0], self.bounds[last][1])
 
 
 def bin_column(
@@ -75,11 +75,21 @@ def bin_column(
         numbers = scale.rounded(np.concatenate([real.numbers, synthetic.numbers]))
         known = ~np.isnan(numbers[:n_real])
         distinct, positions = np.unique(numbers[:n_real][known], return_inverse=True)
-        held = distinct, count_units(positions, real_units[known], len(distinct))
-        if real.meaning == "duration":
-            cuts = _cuts(*held, "numeric", _DURATION_STEPS, spell_duration, scale)
-        else:
-            cuts = _cuts(*held, kind, (DAY,) if kind == "date" else (), _speller(kind), scale)
+        held, is_duration = (
+            Tally(distinct, count_units(positions, real_units[known], len(distinct))),
+            real.meaning == "duration",
+        )
+        roundest = partial(_roundest, steps=_DURATION_STEPS if is_duration else (DAY,) if kind == "date" else ())
+        chosen = _usual_edges(held, roundest)
+        if len(ends := _ends(numbers[:n_real][known], real_units[known])):
+            values, counts = np.unique(numbers[n_real:][~np.isnan(numbers[n_real:])], return_counts=True)
+            # The rows of one unit are no more evidence than one row, in the release as in the real table.
+            chosen |= hidden_edges(
+                held, Tally(values, counts * held.counts.sum() / known.sum()), ends, chosen, roundest
+            )
+        cuts = _cuts(
+            chosen, kind == "date" and not is_duration, spell_duration if is_duration else _speller(kind), scale
+        )
         # Otherwise 0.7 in float32 would count as under 0.7.
         values = scale.rounded(np.array([cut.value for cut in cuts]))
         edges = np.sort(np.where([cut.opens for cut in cuts], values, np.nextafter(values, np.inf)))
@@ -124,15 +134,32 @@ def _name_states(pooled: Ints, real_units: Ints, vocabulary: pa.Array, column: C
     return bin_of_state, [*names, OTHER_NAME, MISSING_NAME]
 
 
+def quoted(name: str) -> str:
+    """A bin of labels as part of a sentence. Only the users' own labels stand in quotes."""
+    return {MISSING_NAME: "missing", OTHER_NAME: "some other label"}.get(name) or (
+        name if name.startswith(STAND_IN) else f"“{name}”"
+    )
+
+
 def shortened(label: str) -> str:
-    return label if len(label) <= MAX_LABEL_LENGTH else label[: MAX_LABEL_LENGTH - 1] + "…"
+    """Long labels tend to differ at one of their ends, so it is the middle that is left out."""
+    half = MAX_LABEL_LENGTH // 2
+    return label if len(label) <= MAX_LABEL_LENGTH else f"{label[:half]}…{label[1 - half :]}"
 
 
-def _cuts(
-    distinct: Floats, counts: Ints, kind: Kind, steps: Sequence[float], spell: Callable[[float], str], scale: Scale
-) -> list[Cut]:
-    """The cuts for some distinct real numbers, given how many units hold each. `steps` are the round sizes to try."""
-    total = counts.sum()
+def _ends(numbers: Floats, units: Ints) -> Floats:
+    """The least and the greatest number that five units reach, or nothing if there are too few units."""
+    extremes = np.full((2, units.max(initial=0) + 1), -np.inf)
+    np.maximum.at(extremes[0], units, -numbers)
+    np.maximum.at(extremes[1], units, numbers)
+    if np.isfinite(extremes[0]).sum() < 3 * MIN_COUNT:
+        return np.empty(0)
+    return np.partition(extremes, -MIN_COUNT)[:, -MIN_COUNT] * [-1, 1]
+
+
+def _usual_edges(real: Tally, roundest: Callable[[float, float], float]) -> set[Edge]:
+    """Those around the values that many real units share, and those that part the other numbers evenly."""
+    distinct, counts, total = real.distinct, real.counts, real.counts.sum()
     few_values = np.count_nonzero(counts >= MIN_COUNT) <= MAX_POINTS and counts[counts < MIN_COUNT].sum() < total / 10
     is_point = counts >= max(MIN_COUNT, 0 if few_values else SPIKE_SHARE * total)
     edges = {(float(value), opens) for value in distinct[is_point] for opens in (True, False)}
@@ -141,9 +168,13 @@ def _cuts(
     if n_ranges > 1 and not few_values:
         reach = max(MIN_COUNT // 2 + 1, len(rest) // (4 * n_ranges))
         for middle in np.arange(1, n_ranges) * len(rest) // n_ranges:
-            edges.add((_roundest(float(rest[middle - reach]), float(rest[middle + reach]), steps), True))
+            edges.add((roundest(float(rest[middle - reach]), float(rest[middle + reach])), True))
+    return edges
+
+
+def _cuts(edges: set[Edge], is_date: bool, spell: Callable[[float], str], scale: Scale) -> list[Cut]:
     cuts = {
-        (scale.rounded(np.array([value]))[0], not opens): Cut(value, opens, spell(value), kind == "date")
+        (scale.rounded(np.array([value]))[0], not opens): Cut(value, opens, spell(value), is_date)
         for value, opens in sorted(edges)
     }
     return [cuts[edge] for edge in sorted(cuts)]

@@ -22,6 +22,7 @@ PARTS: dict[str, Callable[[Array], Array]] = {
     "hour": lambda moments: moments.astype(int) % int(DAY) // 3_600,
     "minute": lambda moments: moments.astype(int) % 3_600 // 60,
 }
+_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 
 def calendar_part(seconds: Floats, part: str) -> Floats:
@@ -34,6 +35,15 @@ def calendar_part(seconds: Floats, part: str) -> Floats:
 @dataclass(frozen=True, repr=False)
 class CalendarPart(Derived):
     part: str
+
+    @property
+    def title(self) -> str:
+        return f"The {self.part}" + {"day": " of the month", "hour": " of the day"}.get(self.part, "")
+
+    def label(self, number: int) -> str:
+        if self.part == "weekday":
+            return _WEEKDAYS[number]
+        return f"{number:02}:00 to {number:02}:59" if self.part == "hour" else f"{self.part} {number}"
 
     @classmethod
     def propose(cls, probe: Probe) -> Iterator[Self]:

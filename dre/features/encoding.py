@@ -26,12 +26,13 @@ class Encoding:
     ----------
     readers : A reader for each compared column.
     blocks : The blocks, in the order of their features.
-    sources : The columns behind each feature of the encoded rows.
+    makers, sources : The block and the columns behind each feature of the encoded rows.
     real_names : The real table's columns, with the parts of its nested columns.
     """
 
     readers: Mapping[str, ColumnReader]
     blocks: tuple[Block, ...]
+    makers: tuple[Block, ...]
     sources: tuple[tuple[str, ...], ...]
     real_names: tuple[str, ...]
     nesting: Nesting

@@ -70,7 +70,8 @@ class Fitting:
         sources = tuple(block.sources(place) for block, place in features)
         blocks, rows = tuple(block for block, _ in self.parts), Rows.side_by_side([rows for _, rows in self.parts])
         self.parts.clear()
-        encoding = Encoding(self.readers, blocks, sources, tuple(self.samples[0].names), nesting)
+        makers = tuple(block for block, _ in features)
+        encoding = Encoding(self.readers, blocks, makers, sources, tuple(self.samples[0].names), nesting)
         return encoding, replace(rows, suspects=tuple((place_of(one), place_of(other)) for one, other in suspects))
 
     def _add_texts(self) -> None:

@@ -13,6 +13,15 @@ from dre.features.probe import Probe
 from dre.models.arrays import Flags, Floats
 
 TIME_STEPS = (60.0, 300.0, 900.0, 1_800.0, 3_600.0, DAY)
+FINER_STEPS = "finer steps"
+_TIME_STEP_NAMES = (
+    "whole minutes",
+    "steps of 5 minutes",
+    "quarters of an hour",
+    "half hours",
+    "whole hours",
+    "whole days",
+)
 STEP_ERROR = 2.0**-22  # Storage as float32 moves a number off its step by less than this share of its size.
 FINEST_SHARE = 1e-3  # Decimals that are finer than this share of a column's deviation only show how it was printed.
 
@@ -23,6 +32,12 @@ def round_steps(meaning: Meaning, spread: float, finest: float) -> list[float]:
         return list(TIME_STEPS)
     steps = (float(f"{digit}e{power}") for power in range(-6, 10) for digit in (1, 2, 2.5, 5))
     return [step for step in steps if min(finest, FINEST_SHARE * spread) <= step <= max(10 * spread, 1)]
+
+
+def step_name(step: float, meaning: Meaning) -> str:
+    if meaning in TIMES:
+        return _TIME_STEP_NAMES[TIME_STEPS.index(step)]
+    return "whole numbers" if step == 1 else f"steps of {step:,.10g}"
 
 
 def is_multiple(numbers: Floats, step: float, meaning: Meaning) -> Flags:
@@ -36,6 +51,11 @@ class Heaping(Derived):
     """The position of the largest step of which the number is a multiple."""
 
     steps: tuple[float, ...]
+    meaning: Meaning
+    title = "How round the value is"
+
+    def label(self, position: int) -> str:
+        return step_name(self.steps[position - 1], self.meaning) if position else FINER_STEPS
 
     @classmethod
     def propose(cls, probe: Probe) -> Iterator[Self]:
@@ -45,7 +65,7 @@ class Heaping(Derived):
             least = 0 if is_exact else (abs(scale.centre) + scale.spread) / 2**16
             steps = [step for step in round_steps(probe.cells[name][0].meaning, scale.spread, 1) if step >= least]
             if len(scale.knots) > 32 and steps:  # With fewer values, each has a bin of its own anyway.
-                yield cls((name,), tuple(steps))
+                yield cls((name,), tuple(steps), probe.cells[name][0].meaning)
 
     def values(self, cells: Sequence[Cells]) -> Floats:
         numbers, meaning = cells[0].numbers, cells[0].meaning

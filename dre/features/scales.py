@@ -14,6 +14,12 @@ MAX_KNOTS = 16_384
 LINEAR_DEVIATIONS = 5.0  # Beyond this the standard scale grows with the logarithm.
 
 
+def undamped(scores: Floats) -> Floats:
+    """Standard scores as they were before their tails were damped, but none beyond a hundred deviations or so."""
+    sizes = np.abs(scores, dtype=float)
+    return np.sign(scores) * (sizes.clip(max=LINEAR_DEVIATIONS) + np.expm1((sizes - LINEAR_DEVIATIONS).clip(0, 4.5)))
+
+
 @dataclass(frozen=True, repr=False)
 class Scale:
     """Numbers as standard scores with damped tails, and as pooled mid-ranks."""

@@ -29,6 +29,7 @@ class Database:
     label: str
     file_name: str | None
     tables: Mapping[str, Source]
+    location: str | None  # This is the folder, if the tables are in one.
 
     @property
     def digest(self) -> str:
@@ -61,7 +62,7 @@ def open_input(given: Table, role: str, settings: Settings) -> Input:
     names = {own: name for name, own in match_names(linked_names(settings), list(tables)).items()}
     opened = {names.get(own, own): open_table(tables[own], role) for own in sorted(tables)}
     labelled = {name: replace(each, label=f"The {role} table {name}") for name, each in opened.items()}
-    return Database(role, label, folder, labelled)
+    return Database(role, label, folder, labelled, os.fspath(given) if is_path else None)
 
 
 def refusal(role: str, message: str) -> InputError:

@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import IO
+from typing import IO, NamedTuple
 
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
@@ -89,6 +89,22 @@ def read_delimited(stream: IO[bytes], settings: Settings) -> Iterator[RawTable]:
         start, end = offsets[index : index + 2]
         # Python's position in a text is a plain offset in bytes, unless the decoder's state fills the bits above 64.
         yield replace(piece, extent=ByteRange(layout, start, end, not index)) if max(start, end) < 2**64 else piece
+
+
+class Style(NamedTuple):
+    """How a file is written, apart from its cells."""
+
+    encoding: str
+    byte_order_mark: bytes
+    delimiter: str
+    line_end: str
+
+
+def style_of(stream: IO[bytes]) -> Style:
+    lines = as_text(stream)
+    mark = "\ufeff".encode(lines.encoding) if lines.tell() else b""
+    first = _first_lines(next_lines(lines, PREVIEW_CHARACTERS))
+    return Style(lines.encoding, mark, Dialect.of(first).delimiter, "\r\n" if first[0].endswith("\r\n") else "\n")
 
 
 def _layout(text: str, encoding: str) -> tuple[Layout, str]:

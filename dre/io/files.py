@@ -79,7 +79,7 @@ class StoredTable(Source):
         try:
             files = self._files()
             files.invalidate_cache()
-            self._open(min(self.stamps)).close()
+            self.open_file(min(self.stamps)).close()
             return all(stamp_of(files, name) == self.stamps[name] for name in {min(self.stamps), max(self.stamps)})
         except Exception:
             return False
@@ -108,7 +108,7 @@ class StoredTable(Source):
     def _read_footers(self, settings: Settings) -> dict[str, Footer]:
         footers = {}
         for name in self.stamps:
-            with self._open(name) as stream:
+            with self.open_file(name) as stream:
                 file_size(stream)
                 footers[name] = read_footer(stream, settings)
         limits.check_shape(sum(footer.num_rows for footer in footers.values()), 0)
@@ -128,7 +128,7 @@ class StoredTable(Source):
         names = partition.spans[0].names or self._parquet_names()
         copies = {name: copy for copy, name in enumerate(self.stamps)} if self._are_copies(settings) else {}
         for name, spans in groupby(partition.spans, attrgetter("file")):
-            with self._open(name, read_ahead=False) as stream:
+            with self.open_file(name, read_ahead=False) as stream:
                 for span in spans:
                     for piece in span.extent.read(stream, self.footers.get(name)):
                         records = replace(piece, cells=piece.cells[: span.n_rows])  # Notes may follow the last.
@@ -150,10 +150,10 @@ class StoredTable(Source):
         return len(self.stamps) > 1 and (is_declared or not are_parts(self.stamps))
 
     def _read(self, name: str, settings: Settings) -> Iterator[RawTable]:
-        with self._open(name, read_ahead=not is_parquet(name)) as stream:
+        with self.open_file(name, read_ahead=not is_parquet(name)) as stream:
             yield from read_file(stream, name, settings)
 
-    def _open(self, name: str, read_ahead: bool = False) -> IO[bytes]:
+    def open_file(self, name: str, read_ahead: bool = False) -> IO[bytes]:
         stream = open_file(self._files(), name, read_ahead)
         if isinstance(stream, io.BytesIO) and zlib.crc32(stream.getvalue()) != self.checksums.get(name):
             raise ChangedError

@@ -65,14 +65,18 @@ def _record(line: str, number: int) -> dict[str, Any]:
     )
 
 
-def _read_zipped(stream: IO[bytes], settings: Settings) -> Iterator[RawTable]:
-    archive = zipfile.ZipFile(stream)
+def only_member(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
     members = [m for m in archive.infolist() if not m.is_dir() and not m.filename.startswith("__MACOSX/")]
     if len(members) != 1 or reader_for(members[0].filename) is _read_zipped:
         raise UnreadableError("is an archive that does not hold exactly one table. Unpack it first.")
-    limits.check_size(members[0].file_size, limits.MAX_WHOLE_BYTES)
-    reader = reader_for(members[0].filename)
-    with archive.open(members[0]) as member:
+    return members[0]
+
+
+def _read_zipped(stream: IO[bytes], settings: Settings) -> Iterator[RawTable]:
+    table = only_member(archive := zipfile.ZipFile(stream))
+    limits.check_size(table.file_size, limits.MAX_WHOLE_BYTES)
+    reader = reader_for(table.filename)
+    with archive.open(table) as member:
         yield from _without_extents(reader(_with_random_access(member, reader), settings))
 
 

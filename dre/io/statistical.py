@@ -68,11 +68,7 @@ _TIME_FORMATS = {"sav": _SPSS, "dta": _STATA, "sas7bdat": _SAS, "xport": _SAS}
 
 
 def read_statistical(package: str, stream: IO[bytes], settings: Settings) -> Iterator[RawTable]:
-    data = stream.read()
-    try:
-        frame, description = _read(package, data, None)
-    except UnicodeDecodeError:  # A transport file does not say what its encoding is.
-        frame, description = _read(package, data, "WINDOWS-1252")
+    frame, description = read_described(package, stream.read())
     columns, value_labels, missing_ranges = [], {}, {}
     for name, column in frame.items():
         shown_as = description.original_variable_types.get(name) or ""
@@ -90,6 +86,14 @@ def read_statistical(package: str, stream: IO[bytes], settings: Settings) -> Ite
         value_labels[name.strip()] = labels
     cells = pa.table(columns, names=list(frame.columns))
     yield RawTable(cells, value_labels=value_labels, missing_ranges=missing_ranges)
+
+
+def read_described(package: str, data: bytes) -> tuple[pd.DataFrame, Any]:
+    """The cells as they are stored, and what the file says about its columns."""
+    try:
+        return _read(package, data, None)
+    except UnicodeDecodeError:  # A transport file does not say what its encoding is.
+        return _read(package, data, "WINDOWS-1252")
 
 
 def _read(package: str, data: bytes, encoding: str | None) -> tuple[pd.DataFrame, Any]:

@@ -15,6 +15,7 @@ from dre.checks.fidelity.two_sample import TwoSampleTest
 from dre.checks.registry import CHECKS
 from dre.checks.structure import check as structure
 from dre.checks.structure.blame import blame
+from dre.checks.structure.steps import step_pictures
 from dre.checks.verdict import CheckResult
 from dre.linked.copies import has_real_rows, histories_across_tables
 from dre.linked.faults import link_faults
@@ -68,11 +69,11 @@ class Judge:
         return structure.unit_noun(self.layout.main)
 
     @property
-    def _n_units(self) -> float:
-        """Those of the main table that were judged whole."""
+    def _sizes(self) -> list[float]:
+        """The real and the synthetic units of the main table that were judged whole."""
         if tree := self.trees.get(self.layout.main):
-            return tree[0].census.sample.counted_units()
-        return min(self.layout.tables[self.layout.main].n_units[role] for role in ("real", "synthetic"))
+            return tree[0].census.sample.counted_by_side()
+        return [self.layout.tables[self.layout.main].n_units[role] for role in ("real", "synthetic")]
 
     def _reasons(self, check: str, status: CheckStatus) -> list[str]:
         results = {name: check_of(report, check) for name, report in self.reports.items()}
@@ -94,7 +95,7 @@ class Judge:
         }
         of_wholes = dict(item for item, name in zip(scores.items(), self.scores, strict=True) if name in self.trees)
         failures = too_low(of_wholes, self.layout.settings) + self._reasons("fidelity", "fail")
-        return by_scores(scores, failures, self._n_units, self._noun, self.layout.settings)
+        return by_scores(scores, failures, self._sizes, self._noun, self.layout.settings)
 
     def _structure(self) -> Judgement:
         layout, found = self.layout, list(link_faults(self.layout))
@@ -113,8 +114,9 @@ class Judge:
             are_whole=True,
             order=[f"{name}.{each.order}" for name, each in layout.tables.items() if each.order],
             blame=blame(self.trees[self.worst_root][0]) if self.worst_root in self.trees else [],
+            pictures=step_pictures(each.census for each, _ in self.trees.values()) if found else [],
         )
-        judged = structure.judgement(found, units, self._n_units, self._noun, layout.settings)
+        judged = structure.judgement(found, units, min(self._sizes), self._noun, layout.settings)
         doubts = self._reasons("structure", "inconclusive")
         return Judgement("inconclusive", doubts, judged.section) if doubts and judged.status == "pass" else judged
 

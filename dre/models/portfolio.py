@@ -103,6 +103,16 @@ def aggregate(sample: Sample, candidates: Sequence[Candidates], settings: Settin
     )
 
 
+def combined_scores(sample: Sample, scores: Floats, seed: int) -> Floats:
+    """The held-out aggregate of some columns of held-out log-ratios."""
+    # A column may be off by a constant, as a sum over rows is, which the last two candidates can take up.
+    scores = np.column_stack([scores, np.ones(len(sample)), -np.ones(len(sample))])
+    infos = tuple(ModelInfo("scores", str(number), {}) for number in range(scores.shape[1]))
+    no_new_rows: Any = None
+    candidates = Candidates(infos, LOGISTIC, scores.astype(np.float32), no_new_rows)
+    return aggregate(sample, [candidates], Settings(seed=seed)).held_out_log_ratios
+
+
 def _on_scale(target: Loss, source: Loss, offsets: Floats) -> Floats:
     """Another loss's scores enter as the first-order term of their log-ratio, which needs no clipping."""
     return offsets if isinstance(target, type(source)) else source.log_ratio_slope * offsets

@@ -91,10 +91,13 @@ class Pooled:
         return "units" if self.is_clustered else "rows"
 
     def counted_units(self) -> float:
-        """The units of the smaller table, as `min_rows` counts them. Survey weights lower this, and sizes do not."""
+        return min(self.counted_by_side())
+
+    def counted_by_side(self) -> list[float]:
+        """The units of each table, as `min_rows` counts them. Survey weights lower this, and sizes do not."""
         sums = ((np.bincount(self.units[side], self.survey_weights[side]), self.units[side]) for side in self.sides)
         means = (total / np.maximum(np.bincount(units), 1) for total, units in sums)
-        return min(float(each.sum() ** 2 / (each @ each or 1)) for each in means)
+        return [float(each.sum() ** 2 / (each @ each or 1)) for each in means]
 
     def effective_units(self) -> tuple[float, float]:
         """Kish's effective number of units, (sum of w)^2 / (sum of w^2), in the real and in the synthetic table."""

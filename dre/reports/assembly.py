@@ -13,6 +13,7 @@ from dre.checks.fidelity.propensity import NEIGHBOUR_ROWS
 from dre.checks.fidelity.two_sample import TREE_ROWS
 from dre.checks.keyless import with_doubt_for_clusters
 from dre.checks.purposes.target import PREDICTION_ROWS
+from dre.checks.purposes.weights import with_analyses
 from dre.checks.registry import CHECKS
 from dre.checks.verdict import verdict
 from dre.models.crosstables import training_rows
@@ -43,6 +44,7 @@ def assemble(evidence: Evidence, model: Aggregate, inputs: Mapping[str, InputRec
         ],
         provenance=_provenance(evidence, model, inputs),
     )
+    report = report.model_copy(update={"repair": with_analyses(report.repair, report)})
     return report.with_exposed_rows(exposed_rows([rows for each in judgements.values() for rows in each.exposed]))
 
 

@@ -1,6 +1,6 @@
 """Self-contained pages, rendered from reports alone. They hold no script and load nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from urllib.parse import quote
 
@@ -8,13 +8,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import escape
 
 from dre.checks.registry import CHECKS
-from dre.reports import summary
+from dre.reports import layout, summary
+from dre.reports.points import main_findings
 from dre.reports.schema import ReportData
 from dre.rule_of_five import percent
 from dre.words import listed
-
-CLOSING_PANELS = ("measures", "models", "history", "provenance")
-HEAT_MAP_COLUMNS = 12
 
 
 @cache
@@ -27,18 +25,17 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     templates.filters |= {"percent": percent, "listed": listed, "segment": lambda name: quote(name, safe="")}
-    templates.globals["summary"] = summary
+    templates.filters["minute"] = lambda moment: moment[:16].replace("T", " ")
+    templates.globals |= {"summary": summary, "layout": layout, "main_findings": main_findings, "checks": CHECKS}
     return templates
 
 
 def report_page(report: ReportData) -> str:
-    paired = list(dict.fromkeys(name for pair in report.pairs for name in pair.columns))[:HEAT_MAP_COLUMNS]
-    heat = {order: pair.divergence for pair in report.pairs for order in (pair.columns, pair.columns[::-1])}
-    columns = sorted((c for c in report.columns if c.used), key=lambda c: (-c.blame, -(c.divergence or 0)))
-    page = _templates().get_template("report.html")
-    return page.render(
-        report=report, checks=CHECKS, closing_panels=CLOSING_PANELS, columns=columns, paired=paired, heat=heat
-    )
+    return _templates().get_template("report.html").render(report=report)
+
+
+def comparison_page(standings: Sequence[object], reports: Mapping[str, ReportData]) -> str:
+    return _templates().get_template("comparison.html").render(standings=standings, reports=reports)
 
 
 def notebook_frame(report: ReportData) -> str:

@@ -12,9 +12,10 @@ import pandas as pd
 from fsspec.compression import compr
 from pydantic import PrivateAttr
 
-from dre.checks.fidelity.repair import Weighting
+from dre.checks.fidelity.weighting import Weighting
 from dre.models.arrays import Floats
 from dre.names import COMPRESSIONS
+from dre.reports.frames import frames_of
 from dre.reports.html import notebook_frame, report_page
 from dre.reports.rows import RowScores
 from dre.reports.schema import ReportData
@@ -36,6 +37,7 @@ class Report(ReportData):
     units, structure, tables : Who the people are, the faults in how their rows hang together, and any linked tables.
     copying : The share of the release that copies real rows.
     disclosure : How well an intruder can recognise real people, or learn about them.
+    selection : For a repaired release, how its rows were chosen.
     exposed_rows : The synthetic rows that expose someone. A stored report has them in its private rows.parquet.
     weights, real_ratios, synthetic_ratios, log_ratios : A number for each row. A stored report has none of these.
 
@@ -132,6 +134,16 @@ class Report(ReportData):
     def to_json(self) -> str:
         """Return the text of report.json."""
         return self.model_dump_json(indent=1)
+
+    def to_frames(self) -> dict[str, pd.DataFrame]:
+        """Return the report's lists as data frames of plain cells.
+
+        Returns
+        -------
+        dict : By name: checks, columns, histograms, findings, rules, pairs, regions, structure, tables, coefficients,
+            subgroups, measures, models, history and trials. A frame with nothing to list is empty, and has its columns.
+        """
+        return frames_of(self)
 
     def to_html(self) -> str:
         """Return the text of report.html, a page that needs no other file."""

@@ -91,6 +91,31 @@ class HistoryEntry(Record):
     """What got better or worse since the entry before."""
 
 
+class Trial(Record):
+    """The release, kept to so many rows."""
+
+    rows: int
+    status: Status
+    utility: Utility
+
+
+class Selection(Record):
+    """How `dre repair` chose the rows that the rest of the report is about."""
+
+    original: Trial
+    """The release as it was given."""
+    trials: list[Trial]
+    """Each size that was judged, the largest first."""
+    breaking_share: float
+    """Of the original rows, those that were dropped for breaking a rule."""
+    exposing_share: float | None
+    """Those that were dropped for exposing someone. Null for one to four."""
+    judged_on: Literal["holdout", "reserved rows", "all real rows"]
+    """The real rows behind the score. All of them count where rows were dropped only for their faults."""
+    unmended: list[str]
+    """The faults that selection cannot mend."""
+
+
 class Identity(Record):
     schema_version: Literal[1, 2] = 2
     """A report keeps the format that it was written in. Format 1 lacks the keys that have a default."""
@@ -107,6 +132,8 @@ class ReportData(Sections, Scorecard, Identity):
     """What real data that the synthesizer never saw scores."""
     tables: list[TableResult] = []
     """Empty unless there are links. The table of the people comes first."""
+    selection: Selection | None = None
+    """Null unless this is the report of a repaired release."""
     models: list[ModelResult]
     history: list[HistoryEntry] = []
     """The data set's latest reports, this one last."""

@@ -1,42 +1,39 @@
 """What a reader should see first. The page, the terminal and Prefect's artifacts all start from this."""
 
-from dataclasses import dataclass
-
 from dre.checks.scorecard import Scorecard
+from dre.checks.verdict import UNSCORED
+from dre.reports.points import main_findings, status_of
 from dre.reports.schema import ReportData
 from dre.rule_of_five import percent
 from dre.words import listed
 
+VOIDS_PRIVACY = "These rows were selected with the real table, which voids any differential-privacy guarantee."
 _HEADLINES = {
     "pass": "This release can stand in for the real table.",
     "fail": "This release cannot stand in for the real table.",
     "inconclusive": "These tables do not show whether the release can stand in for the real table.",
 }
-_ADVICE = {
-    "absent": "Add the column, or exclude it if it is meant to be left out.",
-    "empty": "Check how this column is typed and exported.",
-    "constant": "Check how this column is typed and exported.",
-    "lost levels": "Make the synthesizer keep these levels, for example by conditioning on the column.",
-    "invented levels": "Restrict the column to the real levels, spelled the same way.",
-    "missing values": "Synthesize missing values as a state of their own instead of filling them in.",
-    "unrounded": "Round the column as the real table does.",
+_JUDGED_ON = {
+    "holdout": "The score is against the holdout. The other checks use the real table.",
+    "reserved rows": "The score rests on real rows that the selection did not use. The other checks use all real rows.",
+    "all real rows": "No row was selected by its ratio, so the score rests on all real rows.",
 }
-_OF_WHOLES = "Synthesize each person as a whole, with every row given that person's parent rows and other rows."
-_OF_STEPS = "Use a sequential synthesizer, which draws each step given those before it."
-_OF_KEYS = "Give each synthetic row a key of its own, and draw every child from a parent that exists."
-_STRUCTURE_ADVICE = {
-    **dict.fromkeys(("orphans", "no parent", "repeated key"), _OF_KEYS),
-    **dict.fromkeys(("monotone", "even steps", "running total", "steps"), _OF_STEPS),
-    "count": "Model the number of rows that each parent has.",
-    "constant": "Draw this column once for each person, and repeat it in their rows.",
-    "lookup": "Pass the lookup table on as it is.",
+_FORMATS = {
+    "Score": "{:.3f}",
+    "Two-sample test, p-value": "{:.2g}",
+    "Copied rows": "{:.2g}",
+    "Jensen-Shannon (bits)": "{:.4f}",
+    "Total variation": "{:.3f}",
+    "Hellinger": "{:.3f}",
+    "KL (nats)": "{:.3f}",
+    "Pearson": "{:.3f}",
+    "pMSE": "{:.5f}",
+    "pMSE ratio": "{:.1f}",
+    "SPECKS": "{:.3f}",
+    "Correctly classified": "{:.1f}%",
+    "AUC": "{:.3f}",
+    "KL by nearest neighbours": "{:.3f}",
 }
-
-
-@dataclass(frozen=True)
-class Point:
-    finding: str
-    advice: str
 
 
 def title(report: ReportData) -> str:
@@ -55,66 +52,77 @@ def headline(report: ReportData) -> str:
     return f"This release passes the {listed(sorted(required))} {'check' if len(required) == 1 else 'checks'} only."
 
 
-def main_findings(report: ReportData, count: int = 3) -> list[Point]:
-    points = []
-    check = next((each for each in report.verdict.checks if each.name == "disclosure"), None)
-    if report.disclosure and check and check.status == "fail":
-        points.append(Point(check.reasons[0], " ".join(["Do not publish it.", *report.disclosure.remedies[:1]])))
-    elif report.copying.flagged:  # An older report has no remedies.
-        points.append(Point("The release copies real rows or values.", "Do not publish it."))
-    points += [Point(found.description, _ADVICE[found.fault]) for found in report.findings if found.severe]
-    # Findings of one kind have one remedy, so each kind is given once.
-    structure: dict[str, str] = {}
-    for each in report.structure:
-        structure.setdefault(_STRUCTURE_ADVICE.get(each.fault, _OF_WHOLES), each.description)
-    points += [Point(finding, advice) for advice, finding in structure.items()][: count - 1]
-    points += [
-        Point(str(rule), "Make the synthesizer keep this rule, or drop the rows that break it.")
-        for rule in report.rules[:1]
-        if rule.severe
+def compared(report: ReportData) -> str:
+    """What was set against what."""
+    origin, names = report.provenance, {"synthetic": "The release", "real": "the real table", "holdout": "a holdout"}
+    records = {role: record for role in names if (record := getattr(origin, role))}
+    of_table = f" of {report.tables[0].name}" if report.tables else ""
+    parts = {role: f"{each.file_name or names[role]} ({each.rows:,} rows{of_table})" for role, each in records.items()}
+    return f"{parts['synthetic']} against {parts['real']}" + (f", with {parts['holdout']}" if origin.holdout else "")
+
+
+def reason(report: ReportData) -> str:
+    """Why the verdict is what it is, in one sentence or two."""
+    if report.verdict.status != "pass" and (points := main_findings(report, 1)):
+        return points[0].finding
+    return report.verdict.reasons[0]
+
+
+def score_name(report: ReportData) -> str:
+    return "Fidelity score" + " of whole units" * bool(report.units and report.units.are_whole)
+
+
+def score_meaning(report: ReportData) -> str:
+    """What the score says of this release, since by itself it can be read as the verdict."""
+    mark, (low, high) = report.provenance.settings["min_score"], report.utility.interval
+    if high < mark:
+        return f"Below the pass mark of {mark:g}."
+    if report.verdict.status == "fail":
+        return "The score is an average over all rows, and does not see what fails this release."
+    if low <= mark or status_of(report, "fidelity") != "pass":
+        return f"Not enough to tell whether it reaches the pass mark of {mark:g}."
+    return f"Above the pass mark of {mark:g}." + " That alone decides nothing." * (report.verdict.status != "pass")
+
+
+def caveats(report: ReportData) -> list[str]:
+    """What the verdict does not cover. Whoever signs must see these."""
+    found = [each for each in report.verdict.reasons if each.startswith(UNSCORED) or each.endswith("was not run.")]
+    if report.verdict.status == "pass" and report.disclosure and not report.disclosure.membership:
+        found.append("No membership attack was made" + ("." if report.holdout else ", since that needs a holdout."))
+    if report.selection:
+        found.append(VOIDS_PRIVACY)
+    return found
+
+
+def repair_notes(report: ReportData) -> list[str]:
+    """What was done to a repaired release, and what that cannot do."""
+    if not (selection := report.selection):
+        return []
+    exposing = "under five rows" if selection.exposing_share is None else percent(selection.exposing_share)
+    return [
+        f"{report.provenance.synthetic.rows:,} of {selection.original.rows:,} rows were kept. Of the release, "
+        f"{percent(selection.breaking_share)} went for breaking a rule and {exposing} for exposing someone.",
+        _JUDGED_ON[selection.judged_on],
+        *(f"Not mended: {each}" for each in selection.unmended),
+        "Selection changes no cell and adds no row, so it cannot supply a column, a value or a kind of row that the "
+        "release lacks.",
+        VOIDS_PRIVACY,
+        "Never publish the whole release as well: the rows that were dropped point to real people.",
     ]
-    points += [
-        Point(f"The effect of {each.term} differs in “{fit.formula}”.", "Do not use the release for this analysis.")
-        for fit in report.analyses
-        for each in fit.coefficients
-        if each.differs
-    ][:1]
-    if giveaway := report.giveaway:
-        names, rest = listed(giveaway.columns), giveaway.score_without
-        finding = f"{names} {'gives' if len(giveaway.columns) == 1 else 'give'} the release away."
-        without = f" The other columns score at most {rest.score:.3f}." if rest else ""
-        points.append(Point(finding + without, "Mend this first: it hides every smaller fault."))
-    mild = [
-        Point(found.description, _ADVICE[found.fault])
-        for found in report.findings
-        if not found.severe and (found.share or 0) >= 0.005
-    ]
-    regions = [
-        Point(
-            f"Too {'few' if region.fault == 'missing' else 'many'} rows where {region.description}.",
-            "Model these columns together."
-            if len(region.columns) > 1
-            else "Match this column's distribution more closely.",
-        )
-        for region in report.regions
-    ]
-    points += mild[:1] + regions[:1]
-    blamed = sorted((column for column in report.columns if column.blame >= 0.1), key=lambda column: -column.blame)[:3]
-    if blamed and not giveaway:
-        is_own = sum(column.own for column in blamed) >= sum(column.relations for column in blamed)
-        shares = listed([f"{column.name} ({percent(column.blame)})" for column in blamed])
-        advice = (
-            "Compare the distributions below."
-            if is_own
-            else "The fault is in fine detail or in relations with other columns."
-        )
-        points.append(Point(f"The largest shares of the difference lie in {shares}.", advice))
-    return (points + regions[1:] + mild[1:])[:count]
+
+
+def trial_rows(report: ReportData) -> list[tuple[str, str, str, str]]:
+    """The trade between rows and score."""
+    if not (selection := report.selection):
+        return []
+    trials = [(selection.original, "as given")]
+    trials += [(each, "kept" * (each.rows == report.provenance.synthetic.rows)) for each in selection.trials]
+    return [(f"{each.rows:,}", str(each.utility), each.status, note) for each, note in trials]
 
 
 def measure_rows(report: ReportData) -> list[tuple[str, ...]]:
     """Each measure's name and value, then the holdout's value if there is one."""
-    columns = [_measures(card) for card in (report, report.holdout) if card]
+    columns = [_spelled(card) for card in (report, report.holdout) if card]
     rows = [(name, *(column[name] for column in columns)) for name in columns[0]]
     if report.units and report.units.are_whole:
         rows[:1] = [
@@ -124,24 +132,19 @@ def measure_rows(report: ReportData) -> list[tuple[str, ...]]:
     return rows
 
 
-def _measures(card: Scorecard) -> dict[str, str]:
+def measures(card: Scorecard) -> dict[str, float | None]:
+    """By name. None stands for a figure that cannot be measured."""
     found, usual = card.divergences, card.propensity
-    at_least = "over " if found.low_overlap else ""
-    return {
-        "Score": str(card.utility),
-        "Two-sample test, p-value": f"{card.test.p_value:.2g}",
-        "Copied rows": "not measurable" if card.copying.share is None else percent(card.copying.share),
-        "Jensen-Shannon (bits)": f"{found.jensen_shannon:.4f}",
-        "Total variation": f"{found.total_variation:.3f}",
-        "Hellinger": f"{found.hellinger:.3f}",
-        "KL (nats)": f"{at_least}{found.kl:.3f}",
-        "Pearson": f"{at_least}{found.pearson:.3f}",
-        "pMSE": f"{usual.pmse:.5f}",
-        "pMSE ratio": f"{usual.pmse_ratio:.1f}",
-        "SPECKS": f"{usual.specks:.3f}",
-        "Correctly classified": f"{usual.percent_correct:.1f}%",
-        "AUC": f"{usual.auc:.3f}",
-        "KL by nearest neighbours": "not measurable"
-        if usual.nearest_neighbour_kl is None
-        else f"{usual.nearest_neighbour_kl:.3f}",
+    values = [card.utility.score, card.test.p_value, card.copying.share]
+    values += [found.jensen_shannon, found.total_variation, found.hellinger, found.kl, found.pearson]
+    values += [usual.pmse, usual.pmse_ratio, usual.specks, usual.percent_correct, usual.auc, usual.nearest_neighbour_kl]
+    return dict(zip(_FORMATS, values, strict=True))
+
+
+def _spelled(card: Scorecard) -> dict[str, str]:
+    texts = {
+        name: "not measurable" if each is None else _FORMATS[name].format(each) for name, each in measures(card).items()
     }
+    texts |= {name: f"over {texts[name]}" for name in ("KL (nats)", "Pearson") if card.divergences.low_overlap}
+    texts |= {} if card.copying.share is None else {"Copied rows": percent(card.copying.share)}
+    return texts | {"Score": str(card.utility)}

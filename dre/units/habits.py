@@ -4,7 +4,7 @@ Each habit is counted in the units of both tables. The structure check decides w
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -31,6 +31,7 @@ class Habit:
     ----------
     broken, eligible : For each side, the units that break it, and those with the rows that it takes to do so.
     is_strict : Whether a single breach is a fault, where no real unit has one.
+    breakers : The numbers of the units that break it.
     """
 
     kind: str
@@ -42,6 +43,7 @@ class Habit:
     noun: str = ""
     is_strict: bool = False
     link: str | None = None
+    breakers: Ints = field(default_factory=lambda: np.empty(0, int))
 
 
 class Habits:
@@ -75,7 +77,8 @@ class Habits:
             return False
         link = next((each.path[0] for each in traits[::-1] if each.path), str(self.member.link or "")) or None
         names = tuple(each.name for each in traits)
-        self.found.append(Habit(kind, self.member.table, names, breach, broken, eligible, link=link))
+        breakers = np.unique(self.member.units[possible & breaks])
+        self.found.append(Habit(kind, self.member.table, names, breach, broken, eligible, link=link, breakers=breakers))
         return True
 
     def try_column(self, trait: Trait) -> None:

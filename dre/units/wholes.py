@@ -2,15 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from dre.io.links import Link
 from dre.models.arrays import Floats
-from dre.models.family import Candidates, ModelInfo
 from dre.models.losses import LOGISTIC
-from dre.models.portfolio import aggregate
+from dre.models.portfolio import combined_scores
 from dre.models.samples import Sample
 from dre.settings import Settings
 from dre.units.census import Census
@@ -53,12 +51,7 @@ class Wholes:
 def _combined(units: Sample, seen: Sequence[Seen], settings: Settings) -> Floats:
     if not seen:
         return np.zeros(len(units))
-    # A sum over rows is off by a constant, which the last two candidates can take up.
-    scores = np.column_stack([*(each.scores for each in seen), np.ones(len(units)), -np.ones(len(units))])
-    infos = tuple(ModelInfo("units", str(number), {}) for number in range(scores.shape[1]))
-    no_new_rows: Any = None
-    candidates = Candidates(infos, LOGISTIC, scores.astype(np.float32), no_new_rows)
-    return aggregate(units, [candidates], Settings(seed=settings.seed)).held_out_log_ratios
+    return combined_scores(units, np.column_stack([each.scores for each in seen]), settings.seed)
 
 
 def _gains(census: Census, seen: Sequence[Seen]) -> Iterator[Gain]:

@@ -10,6 +10,7 @@ from dre.checks.disclosure.histories import CopiedHistories
 from dre.rule_of_five import percent
 from dre.words import listed
 
+WHOLE_COPY_SHARE = 0.9
 HISTORY_REMEDY = (
     "A new key hides no one. Drop the copied people with all their rows, or stop the synthesizer memorising."
 )
@@ -84,9 +85,16 @@ def remedies(
         yield HISTORY_REMEDY
     is_copying = _has_many(copying, max_share) or bool(copying.verbatim and copying.verbatim.flagged)
     is_memorised = is_copying or are_recognised or any(each.flagged for each in inferences)
+    if is_copying and min(copying.share or 0, copying.exact_share or 0) >= WHOLE_COPY_SHARE:
+        yield "This is the real table over again. Check that the right file was sent, and synthesize it afresh."
+        return
     # Where most of the copying is of whole rows, the columns are not its cause.
     if is_copying and (copying.exact_share or 0) - (copying.exact_share_by_chance or 0) >= (copying.share or 0) / 2:
         yield "Never pass real rows through. Drop the rows that expose someone, or stop the synthesizer memorising."
+        return
+    # Nor are they if their exact values come only with the copied rows.
+    if is_copying and all(each.share < 2 * (copying.share or 0) <= 1 for each in exact_values):
+        yield "Editing real rows hides no one. Drop the rows that expose someone, or stop the synthesizer memorising."
         return
     if names := [each.column for each in exact_values if each.is_numeric]:
         yield f"Draw {listed(names)} from a smooth distribution, or round them in the real table before synthesis."

@@ -10,6 +10,7 @@ from dre.checks.evidence import Evidence
 from dre.checks.fidelity.attribution import Part, attribute, quick_rounds, split_for_blame
 from dre.checks.fidelity.distributions import SPARSE_CELL_NOISE, Bar, bars, noise_level, side_shares
 from dre.checks.fidelity.divergences import Utility, divergence_terms, score
+from dre.checks.fidelity.pictures import Picture, clearest, close_ups
 from dre.checks.fidelity.ratios import Ratios
 from dre.columns.pairing import Role
 from dre.models.aggregation import held_out_risks
@@ -22,6 +23,8 @@ from dre.settings import Kind
 HISTOGRAM_CHANCE = 0.01  # This is the chance that noise alone gets any column blamed by its histogram.
 MIN_EXPLAINED = 0.1  # Columns that explain less of the divergence than this are not named: the fault lies elsewhere.
 TWIN_SHARE = 0.9  # A column whose histogram shows this share of what the most blamed one shows is as much at fault.
+# A column with the first share of the blame gets a close-up, if that shows so many times what its histogram does.
+CLOSE_UP_SHARE, CLOSE_UP_GAIN = 0.03, 1.5
 GIVEAWAY_SHARE = 0.5  # A column gives the release away if it alone shows this share of the divergence.
 GIVEAWAY_FLOOR = 0.05  # Below this many bits, nothing counts as given away.
 
@@ -45,6 +48,8 @@ class ColumnResult(Record):
     """Of this column alone, in bits; null when it is not used."""
     histogram: list[Bar]
     """For free text, this and the divergence are of the number of characters."""
+    close_up: Picture | None = None
+    """The fine detail in which a blamed column differs, where its histogram shows much less."""
 
 
 class Giveaway(Record):
@@ -79,6 +84,9 @@ def column_results(evidence: Evidence, divergence: float) -> tuple[list[ColumnRe
     for column in evidence.columns:
         name, used = column.name, column.role == "compared"
         own, relations = parts.get(name, Part(0, 0))
+        closer = (
+            clearest(close_ups(sample, evidence.comparison.encoding, name)) if own > CLOSE_UP_SHARE * total else None
+        )
         results.append(
             ColumnResult(
                 name=name,
@@ -91,6 +99,7 @@ def column_results(evidence: Evidence, divergence: float) -> tuple[list[ColumnRe
                 relations=relations / total,
                 divergence=round(alone[name], 5) if used else None,
                 histogram=bars(bins[name].names, shares[name]) if used else [],
+                close_up=closer if closer and closer.divergence > CLOSE_UP_GAIN * alone[name] else None,
             )
         )
     return results, method

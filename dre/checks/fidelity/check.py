@@ -5,14 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from dre.checks.check import Check, Judgement
+from dre.checks.check import UNSEEN, Check, Judgement
 from dre.checks.evidence import Evidence
 from dre.checks.fidelity.blame import BlameMethod, ColumnResult, Giveaway, column_results, giveaway
-from dre.checks.fidelity.distributions import Bar, Pair, pairs, ratio_bars
+from dre.checks.fidelity.distributions import Bar, ratio_bars
 from dre.checks.fidelity.divergences import Utility
 from dre.checks.fidelity.findings import Finding, findings
+from dre.checks.fidelity.pairs import Pair, pairs
 from dre.checks.fidelity.regions import Region, regions
-from dre.checks.fidelity.repair import Repair
+from dre.checks.fidelity.shortfall import shortfall
+from dre.checks.fidelity.weighting import Repair
 from dre.record import Record
 from dre.settings import Settings
 
@@ -53,7 +55,10 @@ def judge(evidence: Evidence) -> Judgement:
     failures = too_low(scores | of_rows, evidence.settings)
     severe, sample = [finding for finding in diagnosis.findings if finding.severe], evidence.sample
     failures += [finding.description for finding in severe]
-    judged = by_scores(scores, failures, sample.counted_units(), sample.noun, evidence.settings, diagnosis)
+    sizes, sampled = sample.counted_by_side(), [len(side) for side in sample.sides]
+    if not evidence.wholes and min(sizes) >= evidence.settings.min_rows:  # The score of rows rests on all of them.
+        sizes = (np.array(sizes) * evidence.comparison.n_rows / sampled).tolist()
+    judged = by_scores(scores, failures, sizes, sample.noun, evidence.settings, diagnosis)
     return replace(judged, rests_on_independence=all(finding.fault == "lost levels" for finding in severe))
 
 
@@ -68,12 +73,15 @@ def too_low(scores: Mapping[str, Utility], settings: Settings) -> list[str]:
 def by_scores(
     scores: Mapping[str, Utility],
     failures: Sequence[str],
-    n_units: float,
+    sizes: Sequence[float],
     noun: str,
     settings: Settings,
     section: Record | None = None,
 ) -> Judgement:
-    """Without `failures`, the release passes if every score surely does. The first score is the main one."""
+    """Without `failures`, the release passes if every score surely does. The first score is the main one.
+
+    `sizes` are the effective units of the real and of the synthetic table.
+    """
     if failures:
         return Judgement("fail", failures, section)
     doubts = [
@@ -81,13 +89,14 @@ def by_scores(
         for name, each in scores.items()
         if each.interval[0] <= settings.min_score
     ]
-    if n_units < settings.min_rows:
+    if (n_units := min(sizes)) < settings.min_rows:
         doubts.append(
-            f"The smaller table has {n_units:,.0f} effective {noun}, and a fault can go unseen in fewer than "
+            f"The smaller table has {n_units:,.0f} effective {noun}, and a fault {UNSEEN} in fewer than "
             f"{settings.min_rows:,}." + " If the tables hold more, raise training_rows." * (noun != "rows")
         )
     if doubts:
-        return Judgement("inconclusive", doubts, section)
+        needed = shortfall(list(scores.values()), sizes, noun, settings)
+        return Judgement("inconclusive", doubts + [str(needed)] * bool(needed), section, shortfall=needed)
     name, utility = next(iter(scores.items()))
     return Judgement("pass", [f"{name} is {_spell(utility)}, above the {settings.min_score:g} required."], section)
 

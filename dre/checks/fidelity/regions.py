@@ -11,7 +11,7 @@ from scipy.special import chdtri
 
 from dre.checks.fidelity.distributions import noise_level, side_shares
 from dre.checks.fidelity.divergences import divergence_terms
-from dre.features.bins import Binned
+from dre.features.bins import Binned, quoted
 from dre.models.arrays import Flags, Floats, count_units, generator
 from dre.models.samples import Pooled, Sample
 from dre.record import Record
@@ -35,6 +35,8 @@ class Region(Record):
     synthetic_share: float
     divergence: float
     """What it adds to the Jensen-Shannon divergence, in bits."""
+    is_one_value: bool = False
+    """Whether it is a single label or number of one column."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Conditions:
 
     members: Flags  # The shape is (conditions, bins).
     texts: list[str]
+    is_one_value: list[bool]
 
 
 Rule = dict[str, int]  # A rule has one condition for each of its columns.
@@ -53,11 +56,14 @@ def conditions_on(name: str, binned: Binned) -> Conditions:
     spans = [(first, last) for last in range(n_ranges) for first in range(last + 1)]
     # Single bins and open-ended ranges come first, so that they win ties.
     spans.sort(key=lambda span: (span[0] != span[1], span[0] != 0 and span[1] != n_ranges - 1))
-    sets = [((bins >= first) & (bins <= last), binned.describe_range(first, last)) for first, last in spans]
-    labels = [(index, binned.names[index]) for index in bins[n_ranges:]]
+    sets = [((bins >= first) & (bins <= last), f"is {binned.range_name(first, last)}") for first, last in spans]
+    labels = [(index, quoted(binned.names[index])) for index in bins[n_ranges:]]
     sets += [(bins == index, f"is {label}") for index, label in labels]
     sets += [(bins != index, f"is not {label}") for index, label in labels]
-    return Conditions(np.array([members for members, _ in sets]), [f"{name} {text}" for _, text in sets])
+    members = np.array([members for members, _ in sets])
+    is_value = [bool(low and high and low.value == high.value) for low, high in binned.bounds] + [True] * len(labels)
+    is_one_value = (members.sum(axis=1) == 1) & (members @ np.array(is_value))
+    return Conditions(members, [f"{name} {text}" for _, text in sets], is_one_value.tolist())
 
 
 class Search:
@@ -155,4 +161,5 @@ def _measure(measurer: Search, rule: Rule, sign: int, is_new: Flags) -> Region |
         real_share=rounded(real, 2),
         synthetic_share=rounded(synthetic, 2),
         divergence=rounded(float(divergence_terms(np.array(real), np.array(synthetic))), 2),
+        is_one_value=[measurer.conditions[name].is_one_value[index] for name, index in rule.items()] == [True],
     )

@@ -1,7 +1,7 @@
 """The user's regressions on the real table, the release and the holdout, and the terms that come out differently."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import bdtr, ndtri
@@ -12,8 +12,8 @@ from dre.checks.purposes.formula import MAX_TERMS, Formula
 from dre.checks.purposes.model import Model
 from dre.checks.purposes.plan import Plan
 from dre.checks.purposes.regression import Regression, difference_scores
-from dre.models.arrays import Floats
-from dre.record import Interval, Record
+from dre.models.arrays import Flags, Floats
+from dre.record import Z_95, Interval, Record
 from dre.rule_of_five import MIN_COUNT, rounded
 
 CHANCE = 0.004  # Fresh real data has any term differ beyond chance this often at most.
@@ -42,6 +42,15 @@ class Coefficient(Record):
     """Beyond chance, and by a margin that matters. This fails the release."""
 
 
+class Errors(Record):
+    """The mean gap between the release's coefficients and the real ones, in real standard errors."""
+
+    plain: float
+    weighted: float
+    """With the report's weights."""
+    by_chance: float
+
+
 class Fit(Record):
     formula: str
     outcome: str | None = None
@@ -53,6 +62,7 @@ class Fit(Record):
     """Terms that other terms determine, or that rest on fewer than five real rows."""
     reason: str | None = None
     """Why some or all of the formula was not judged."""
+    errors: Errors | None = None
 
 
 @dataclass(frozen=True, repr=False)
@@ -104,6 +114,7 @@ def _compared(fit: Fit, model: Model, holdout: Model | None, chance: float, evid
     in_real, in_other = model.units_off_mode(model.real), model.units_off_mode(model.other) * model.has_other
     differs = (in_other < MIN_COUNT) & (bdtr(in_other, in_other + in_real, n_other / (n_real + n_other)) < chance)
     estimates: list[Estimate | None] = [None] * len(model.names)
+    errors = None
     if model.has_other:
         other, estimates = _estimates(model, model.other, real)
         scores = difference_scores(model.real, model.other, model.pooled().fit(real))[1:]
@@ -111,6 +122,7 @@ def _compared(fit: Fit, model: Model, holdout: Model | None, chance: float, evid
         largest = evidence.settings.max_effect_gap * (LOGISTIC_DEVIATION if model.real.is_binary else 1)
         matters = np.abs(other - real)[1:] > _margins(np.abs(real[1:]), is_sure, largest)
         differs |= (in_other >= MIN_COUNT) & matters & (np.abs(scores) > -ndtri(chance / 2))
+        errors = _errors(model, real, other, (in_other >= MIN_COUNT) & (in_real >= MIN_COUNT), evidence)
     coefficients = [
         Coefficient(term=name, real=own, synthetic=found, holdout=in_holdout.get(name), differs=is_different)
         for name, own, found, is_different in zip(model.names, real_estimates, estimates, differs.tolist(), strict=True)
@@ -131,8 +143,29 @@ def _compared(fit: Fit, model: Model, holdout: Model | None, chance: float, evid
     elif not model.has_other:
         reason = f"“{fit.formula}” cannot be fitted to the release, whose outcome varies in too few complete rows."
     rows = tuple(int(rounded(len(side.outcome), 2)) for side in (model.real, model.other))
-    update = {"rows": rows, "coefficients": coefficients, "left_out": model.left_out, "reason": reason}
+    update = {
+        "rows": rows,
+        "coefficients": coefficients,
+        "left_out": model.left_out,
+        "reason": reason,
+        "errors": errors,
+    }
     return Result(fit.model_copy(update=update), failures)
+
+
+def with_weights(model: Model, evidence: Evidence) -> Regression:
+    """The release's regression under the report's weights."""
+    return replace(model.other, weights=model.other.weights * evidence.repair[1][model.rows[evidence.sample.n_real :]])
+
+
+def _errors(model: Model, real: Floats, other: Floats, is_known: Flags, evidence: Evidence) -> Errors | None:
+    if not is_known.any():
+        return None
+    deviations = (np.ptp(model.real.intervals(real), axis=0) / (2 * Z_95)).clip(1e-9)
+    gaps = (np.abs(each - real) / deviations for each in (other, with_weights(model, evidence).fit(other)))
+    plain, weighted = (rounded(float(each[1:][is_known].mean())) for each in gaps)
+    by_chance = np.sqrt(2 / np.pi * (1 + len(model.real.outcome) / len(model.other.outcome)))
+    return Errors(plain=plain, weighted=weighted, by_chance=rounded(by_chance, 2))
 
 
 def _margins(effects: Floats, is_sure: np.ndarray, largest: float) -> Floats:

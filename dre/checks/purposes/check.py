@@ -1,6 +1,6 @@
 """The purposes check: the release fails if a named regression or subgroup does not come out the same."""
 
-from dre.checks.check import Check, Judgement
+from dre.checks.check import UNSEEN, Check, Judgement
 from dre.checks.evidence import Evidence
 from dre.checks.purposes.analyses import Fit, results
 from dre.checks.purposes.plan import Plan
@@ -53,9 +53,7 @@ def judge(evidence: Evidence) -> Judgement:
             "fail", failures[:MAX_REASONS] + more if more else failures, section, rests_on_independence=True
         )
     if evidence.sample.counted_units() < settings.min_rows:
-        doubts.append(
-            f"A wrong finding can go unseen in fewer than {settings.min_rows:,} effective {evidence.sample.noun}."
-        )
+        doubts.append(f"A wrong finding {UNSEEN} in fewer than {settings.min_rows:,} effective {evidence.sample.noun}.")
     if doubts:
         return Judgement("inconclusive", doubts, section)
     return Judgement("pass", [f"The release is fit for {use}." for use in uses], section)

@@ -1,11 +1,9 @@
 """The target's figures beyond its coefficients: how far the intervals overlap, and how well it is predicted."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from dre.checks.evidence import Evidence
-from dre.checks.purposes.analyses import holdout_for, models_of
+from dre.checks.purposes.analyses import holdout_for, models_of, with_weights
 from dre.checks.purposes.design import MIN_KNOWN, outcomes
 from dre.checks.purposes.formula import Formula
 from dre.checks.purposes.model import varies
@@ -57,7 +55,7 @@ def analysis(evidence: Evidence) -> Analysis:
             "It needs every column in both tables, another column, and a target that varies in enough rows of both."
         )
         return Analysis(target=formula.outcome.name, reason=reason)
-    weighted = replace(model.other, weights=model.other.weights * repair_weights[model.rows & ~sample.is_real])
+    weighted = with_weights(model, evidence)
     start = model.real.fit()
     reference, *releases = (each.intervals(each.fit(start)) for each in (model.real, model.other, weighted))
     overlaps = np.array([interval_overlap(reference, release)[1:] for release in releases])

@@ -14,7 +14,7 @@ from dre.columns.matching import canonical_order
 from dre.columns.raw import RawTable
 from dre.features.comparison import Comparison
 from dre.io.partitions import taken
-from dre.models.arrays import Floats, Ints, block_slices, generator, one_a_unit
+from dre.models.arrays import Flags, Floats, Ints, block_slices, generator, one_a_unit
 from dre.models.sums import Sums
 
 LEARNERS: tuple[Callable[[RealRows], Learned], ...] = (
@@ -95,6 +95,17 @@ class RuleBook:
                 totals[3:, first : first + size] += [np.bincount(cases % size, counts**power, size) for power in (0, 2)]
                 first += size
         return Sums(np.flatnonzero(totals[0]), totals[:, totals[0] > 0])
+
+    def breaks(self, comparison: Comparison, cells: RawTable, is_enforced: Flags) -> Flags:
+        """Which of these synthetic rows break any of the rules that are flagged."""
+        found, first = np.zeros(len(cells), bool), 0
+        read = _reader(comparison, cells, 1)
+        for rules, _ in self.sets:
+            own, first = is_enforced[first : first + len(rules.descriptions)], first + len(rules.descriptions)
+            if own.any():
+                with np.errstate(all="ignore"):
+                    found |= np.append(own, False)[rules.broken(read, np.zeros(len(cells), bool))]
+        return found
 
     def totals(self, counted: Sums) -> Floats:
         """The quantities of `count`, in the shape (quantities, rules + 1) and the order in which this book iterates."""

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dre.checks.check import Check, Judgement
+from dre.checks.check import UNSEEN, Check, Judgement
 from dre.checks.evidence import Evidence
 from dre.checks.rules.book import Counted, RuleBook
 from dre.checks.rules.declared import Declared
+from dre.checks.rules.rule import RuleKind
 from dre.checks.rules.shares import Share
 from dre.columns.raw import RawTable
 from dre.features.comparison import Comparison
@@ -34,6 +35,7 @@ class BrokenRule(Record):
     declared: bool
     severe: bool
     """A severe breach fails the release. Any other is beyond chance, but not surely above `max_breach_share`."""
+    kind: RuleKind | None = None
 
     def __str__(self) -> str:
         in_real = f"{percent(self.real_share)} of the real ones" if self.real_share else "few or no real ones"
@@ -81,7 +83,7 @@ def judge(evidence: Evidence) -> Judgement:
         if real.value > 0.5
     ]
     if (size := sample.counted_units()) < settings.min_rows:
-        doubts.append(f"A broken rule can go unseen in {size:,.0f} effective {sample.noun}.")
+        doubts.append(f"A broken rule {UNSEEN} in {size:,.0f} effective {sample.noun}.")
     if doubts:
         return Judgement("inconclusive", doubts, section)
     reasons = [f"No learned rule is surely broken in over {percent(settings.max_breach_share)} of the rows."]
@@ -120,6 +122,7 @@ def _broken(rule: Counted, real: Share, release: Share, evidence: Evidence) -> I
             real_share=rounded(real.value, 2) if is_safe(real.n_units, evidence.n_real_units) else 0,
             synthetic_share=rounded(release.value, 3),
             declared=is_declared,
+            kind=rule.rules.kind,
             severe=bool(is_declared or release.sure_excess_over(real) > evidence.settings.max_breach_share),
         )
 

@@ -20,6 +20,7 @@ MAX_DATE_PAIRS = 500
 
 @dataclass(frozen=True, repr=False)
 class NeverTogether(Rules):
+    kind = "combination"
     states: tuple[States, States]
     rule_of_cell: Ints
 
@@ -34,6 +35,7 @@ class NeverTogether(Rules):
 class KnownPairs(Rules):
     """A row breaks this if other real rows have each of its two states, and none has both."""
 
+    kind = "combination"
     states: tuple[States, States]
     cells: Ints  # These are the combinations that occur, in order.
     counts: Ints
@@ -51,6 +53,8 @@ class KnownPairs(Rules):
 @dataclass(frozen=True, repr=False)
 class Different(Rules):
     """Two columns draw on the same labels, as an origin and a destination do, and no row has one in both."""
+
+    kind = "combination"
 
     def broken(self, read: Read, was_learned: Flags) -> Ints:
         return np.where(_are_same(*map(read, self.columns)), 0, NO_BREACH)

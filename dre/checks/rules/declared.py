@@ -16,6 +16,7 @@ from dre.models.arrays import Flags, Ints
 class Declared(Rules):
     """A row in which a missing cell leaves the rule open does not break it."""
 
+    kind = "declared"
     expression: Expression
     absent: tuple[str, ...]  # The release lacks these of its columns, so the rule cannot be counted.
 

@@ -18,6 +18,7 @@ _TIME_UNITS = {"seconds": 1, "minutes": 60, "hours": 3_600, "days": DAY, "weeks"
 
 @dataclass(frozen=True, repr=False)
 class Equation(Rules):
+    kind = "equation"
     formula: Formula
     roundings: tuple[float, ...]  # Each column may be off by this much because it was rounded.
 

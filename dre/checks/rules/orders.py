@@ -19,6 +19,7 @@ MIN_OVERLAP = 0.01  # Unrelated columns would break an order in this share of th
 class Order(Rules):
     """The second column less the first. The rules are its sign, its upper limit and its lower limit."""
 
+    kind = "order"
     is_strict: bool
     longest: float
     shortest: float

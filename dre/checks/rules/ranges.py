@@ -26,6 +26,7 @@ MAX_GROUPED = 200
 class Range(Rules):
     """The first rule is the lower bound, and the second the upper."""
 
+    kind = "range"
     bounds: tuple[float, float]
 
     def broken(self, read: Read, was_learned: Flags) -> Ints:
@@ -37,6 +38,7 @@ class Range(Rules):
 class GroupRanges(Rules):
     """Each state of the second column has two rules. A number outside the whole column's range breaks neither."""
 
+    kind = "combination"
     states: States
     bounds: Floats  # The shape is (2, groups + 1). A bound that is no rule is infinite.
     whole: tuple[float, float]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from itertools import product
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -23,6 +24,10 @@ MAX_PAIRS = 6_000  # Of more pairs of columns than this, one kind of rule tries 
 PAIRING_ROWS = 2_000
 NO_BREACH = -1
 
+RuleKind = Literal[
+    "filled", "known values", "steps", "calendar", "range", "order", "equation", "combination", "declared"
+]
+
 
 class Read:
     """Gives a column of some rows by its name. Many rules ask for the same columns, so each is worked out once."""
@@ -39,6 +44,7 @@ class Read:
 class Rules(ABC):
     """Some rules about the same columns, of which a row can break one at most."""
 
+    kind: ClassVar[RuleKind]
     columns: tuple[str, ...]
     descriptions: tuple[str, ...]  # Each says what holds in the real table. None holds a value that few rows have.
 

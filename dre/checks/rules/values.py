@@ -7,20 +7,11 @@ import numpy as np
 
 from dre.checks.rules.rule import MAX_EXCEPTIONS, NO_BREACH, Learned, Read, RealRows, Rules, is_telling
 from dre.checks.rules.states import States
-from dre.columns.cells import TIMES
 from dre.features.calendar import calendar_part
-from dre.features.heaping import TIME_STEPS, is_multiple, round_steps
+from dre.features.heaping import is_multiple, round_steps, step_name
 from dre.models.arrays import Flags, Floats, Ints
 
 FINEST_STEP = 0.01  # Money is counted in cents, however large the sums are.
-_TIME_STEP_NAMES = (
-    "whole minutes",
-    "steps of 5 minutes",
-    "quarters of an hour",
-    "half hours",
-    "whole hours",
-    "whole days",
-)
 _PARTS = {
     "weekday": (7, "days of the week"),
     "hour": (24, "hours of the day"),
@@ -31,12 +22,15 @@ _PARTS = {
 
 @dataclass(frozen=True, repr=False)
 class Filled(Rules):
+    kind = "filled"
+
     def broken(self, read: Read, was_learned: Flags) -> Ints:
         return np.where(read(self.columns[0]).is_missing, 0, NO_BREACH)
 
 
 @dataclass(frozen=True, repr=False)
 class KnownValues(Rules):
+    kind = "known values"
     states: States
 
     def broken(self, read: Read, was_learned: Flags) -> Ints:
@@ -51,6 +45,7 @@ class KnownValues(Rules):
 
 @dataclass(frozen=True, repr=False)
 class Steps(Rules):
+    kind = "steps"
     step: float
 
     def broken(self, read: Read, was_learned: Flags) -> Ints:
@@ -60,6 +55,7 @@ class Steps(Rules):
 
 @dataclass(frozen=True, repr=False)
 class Calendar(Rules):
+    kind = "calendar"
     part: str
     never: Ints
 
@@ -94,8 +90,7 @@ def _steps(name: str, numbers: Floats, real: RealRows) -> Iterator[Steps]:
     for step in round_steps(meaning, float(np.subtract(*np.percentile(distinct, [84, 16]))) / 2, FINEST_STEP)[::-1]:
         is_on_step = is_multiple(distinct, step, meaning)
         if is_telling(counts[~is_on_step].sum(), counts.sum(), counts.sum()) and real.tail_rows * 2 <= counts.sum():
-            words = _TIME_STEP_NAMES[TIME_STEPS.index(step)] if meaning in TIMES else f"steps of {step:,.10g}"
-            yield Steps((name,), (f"{name} comes in {'whole numbers' if step == 1 else words}",), step)
+            yield Steps((name,), (f"{name} comes in {step_name(step, meaning)}",), step)
             return
 
 

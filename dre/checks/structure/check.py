@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from dre.checks.check import Check, Judgement
+from dre.checks.check import UNSEEN, Check, Judgement
 from dre.checks.evidence import Evidence
 from dre.checks.fidelity.divergences import Utility
+from dre.checks.fidelity.pictures import Picture
 from dre.checks.keyless import request_for_key
 from dre.checks.structure.blame import Blame, blame, modelled_faults
 from dre.checks.structure.findings import StructureFinding, broken_habits, wrong_count
+from dre.checks.structure.steps import step_pictures
 from dre.columns.identifiers import KEY_WORD
 from dre.columns.matching import as_words
 from dre.models.sums import Sums
@@ -35,6 +37,8 @@ class Units(Record):
     """Whether `utility`, `divergences` and `propensity` are of whole units. If not, they are of single rows."""
     order: list[str] = []
     blame: list[Blame] = []
+    pictures: list[Picture] = []
+    """Where the structure is at fault, the columns whose moves within a unit differ most."""
 
 
 class Structure(Record):
@@ -73,7 +77,7 @@ def judgement(
         more = [f"There are {len(found) - MAX_REASONS} more faults of structure."] * (len(found) > MAX_REASONS + 1)
         return Judgement("fail", [each.description for each in found[: MAX_REASONS + (not more)]] + more, section)
     if n_units < settings.min_rows:
-        return Judgement("inconclusive", [f"A fault of structure can go unseen in {n_units:,.0f} {noun}."], section)
+        return Judgement("inconclusive", [f"A fault of structure {UNSEEN} in {n_units:,.0f} {noun}."], section)
     return Judgement("pass", [f"The rows of synthetic {noun} hang together as the real ones do."], section)
 
 
@@ -104,6 +108,7 @@ def judge(evidence: Evidence) -> Judgement:
         return Judgement("not run", [reason], Structure(units=units))
     noun = unit_noun(grouping.column)
     found = [*_wrong_sizes(wholes, noun), *faults(wholes, evidence.scorecard.utility, noun)]
+    units = units.model_copy(update={"pictures": step_pictures([wholes.census]) if found else []})
     return judgement(found, units, wholes.census.sample.counted_units(), noun, evidence.settings)
 
 

@@ -14,6 +14,7 @@ from dre.record import Record
 POWERS = (1.0, 0.75, 0.5)
 CAPS = (1.0, 0.3, 0.1)  # The largest weight is one of these times the square root of the rows (Ionides 2008).
 MIN_GAIN = 0.8  # The error must fall to this share of what it was.
+BEYOND_CHANCE = 1.5  # An error counts only if it is so many times that of fresh real rows.
 MIN_EFFECTIVE_ROWS = 100
 
 
@@ -69,7 +70,7 @@ def repair(pooled: Pooled, sampled_log_ratios: Floats, ratios: Ratios) -> tuple[
     weights = weighting(ratios.log_ratios[groups])
     effective = (weights @ ratios.weights[groups]) ** 2 / (weights**2 @ ratios.squared_weights[groups])
     by_chance = np.sqrt(2 / np.pi * sum(1 / rows for rows in pooled.effective_units()))
-    if overall[0] < 1.5 * by_chance:
+    if overall[0] < BEYOND_CHANCE * by_chance:
         objection = "The column means are already about as right as fresh real rows would have them."
     elif (errors[:, best] > errors[:, 0]).any() or overall[best] > MIN_GAIN * overall[0]:
         objection = "They do not clearly lower the error of the column means."

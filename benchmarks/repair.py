@@ -1,0 +1,75 @@
+"""How much of a release's divergence selection removes, measured against a holdout that it never saw."""
+
+from argparse import Namespace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import dre
+from benchmarks.common import header, in_parallel, public_table, row, timed
+
+RELEASES = [
+    ("adult", "gretel"),
+    ("adult", "syndiffix"),
+    ("online-shoppers", "mostly"),
+    ("online-shoppers", "gretel"),
+    ("adult", "tvae"),
+]
+SEEDS = 2
+
+
+def tables(folder: Path, dataset: str, release: str) -> list[pd.DataFrame]:
+    return [public_table(folder, f"{dataset}/{name}") for name in ("real", "holdout", f"releases/{release}")]
+
+
+def mean_error(reference: pd.DataFrame, table: pd.DataFrame) -> float:
+    numbers = reference.select_dtypes("number")
+    return float(((numbers.mean() - table[numbers.columns].mean()).abs() / numbers.std()).mean())
+
+
+def fifth(seed: int, folder: Path, dataset: str, release: str) -> list[object]:
+    real, holdout, whole = tables(folder, dataset, release)
+    repaired, seconds = timed(lambda: dre.repair(real, whole, rows=len(whole) // 5, seed=seed))
+    at_random = whole.sample(len(whole) // 5, random_state=seed)
+    before, after = (dre.evaluate(holdout, each, seed=seed) for each in (at_random, repaired.table))
+    bits = [1 - each.utility.score for each in (before, after, repaired.report)]
+    return [
+        *(f"{each:.3f}" for each in bits[:2]),
+        f"{1 - bits[1] / bits[0]:.1%}",
+        f"{bits[2]:.3f}",
+        f"{repaired.report.verdict.status}, {after.verdict.status}",
+        " → ".join(f"{mean_error(holdout, each):.4f}" for each in (whole, repaired.table)),
+        f"{seconds:.0f}",
+    ]
+
+
+def repairs(options: Namespace) -> None:
+    header(
+        *("Release", "Seed", "A random fifth", "The selected fifth", "Removed", "As repair reports it"),
+        *("Verdict of repair, and on the holdout", "Error of the means", "Seconds on one core"),
+    )
+    for dataset, release in RELEASES[: max(1, round(options.scale * len(RELEASES)))]:
+        for seed, cells in enumerate(in_parallel(fifth, SEEDS, options.data, dataset, release)):
+            row(f"{dataset}, {release}", seed, *cells)
+
+
+def with_copies(seed: int, folder: Path, kind: str) -> list[object]:
+    real, holdout, gretel = tables(folder, "adult", "gretel")
+    rng, is_hidden = np.random.default_rng(seed), kind.startswith("0.8%")
+    fresh = gretel[: len(holdout)] if is_hidden else holdout
+    copies = real.sample(round(len(fresh) * (0.008 if is_hidden else 0.1)), random_state=seed)
+    if "changed" in kind:
+        copies = copies.assign(age=copies["age"] + rng.choice([-1, 1], len(copies)))
+    release = pd.concat([copies, fresh[len(copies) :]], ignore_index=True)
+    repaired = dre.repair(real, release, rows=len(release) // 5 if is_hidden else None, seed=seed)
+    checks = (dre.evaluate(real, each, seed=seed).verdict.checks for each in (release, repaired.table))
+    before, after = (next(each.status for each in own if each.name == "disclosure") for own in checks)
+    return [before, after, f"{np.sum(repaired.rows < len(copies)):,} of {len(copies):,}", f"{len(repaired.table):,}"]
+
+
+def leaks(options: Namespace) -> None:
+    header("Release", "Seed", "Disclosure before", "After", "Copies left", "Rows kept")
+    for kind in ("10% copies", "10% copies with age changed", "0.8% copies with age changed, in gretel's rows"):
+        for seed, cells in enumerate(in_parallel(with_copies, SEEDS, options.data, kind)):
+            row(kind, seed, *cells)

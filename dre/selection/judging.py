@@ -1,0 +1,58 @@
+"""The score of a selection, from real rows that it did not learn from. The others would flatter it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dre.checks.check import Judgement
+from dre.checks.fidelity.check import by_scores, too_low
+from dre.checks.fidelity.divergences import Utility
+from dre.checks.fidelity.ratios import Ratios
+from dre.checks.scorecard import measures
+from dre.checks.verdict import UNSCORED, WORST_FIRST, verdict
+from dre.models.arrays import Ints
+from dre.models.portfolio import combined_scores
+from dre.reports.report import Report
+from dre.selection.runs import Run
+
+_MEASURES = ("utility", "discrepancy", "divergences", "propensity")
+
+
+def on_reserved_rows(run: Run, used_rows: Ints) -> Report:
+    """Two sets of models are aggregated and scored on the reserved rows.
+
+    Those of all real rows know more. Those of the reserved rows alone can see the noise that selection has fitted.
+    """
+    sample, settings = run.sample, run.comparison.settings
+    is_fresh = np.append(~np.isin(run.real_rows, used_rows), np.ones(len(sample) - sample.n_real, bool))
+    weighted, fresh = replace(sample, survey_weights=sample.survey_weights * is_fresh), sample.among(is_fresh)
+    log_ratios = combined_scores(weighted, np.column_stack([run.log_ratios, run.refit(weighted)[0]]), settings.seed)
+    card = measures(fresh, Ratios.of(fresh, log_ratios[is_fresh]), run.report.test, settings.seed)
+    # The reserved rows are few, and the synthesizer saw them. Near the mark, a holdout can find twice what they do.
+    found, (low, high) = card["utility"].score, card["utility"].interval
+    card["utility"] = Utility(score=found, interval=(max(0, low - min(1 - found, 1 - settings.min_score)), high))
+    scores = {"The score on real rows that the selection did not use": card["utility"]}
+    noun = "units" if run.census else sample.noun
+    judgement = by_scores(scores, too_low(scores, settings), sample.counted_by_side(), noun, settings)
+    return _with_fidelity(run.report.model_copy(update={key: card[key] for key in _MEASURES}), judgement)
+
+
+def on_holdout(report: Report, against_holdout: Report) -> Report:
+    check = next(each for each in against_holdout.verdict.checks if each.name == "fidelity")
+    reasons = [f"Against the holdout: {each}" for each in check.reasons]
+    judgement = Judgement(check.status, reasons, shortfall=against_holdout.verdict.shortfall)
+    return _with_fidelity(
+        report.model_copy(update={key: getattr(against_holdout, key) for key in _MEASURES}), judgement
+    )
+
+
+def _with_fidelity(report: Report, fresh: Judgement) -> Report:
+    """The worse of the two judgements stands, so whatever all real rows show to be wrong still counts."""
+    judgements = {each.name: Judgement(each.status, each.reasons) for each in report.verdict.checks}
+    whole = replace(judgements["fidelity"], shortfall=report.verdict.shortfall)
+    if whole.status == fresh.status == "fail":
+        fresh = replace(fresh, reasons=[*fresh.reasons, *(each for each in whole.reasons if "The score" not in each)])
+    judgements["fidelity"] = min(fresh, whole, key=lambda each: WORST_FIRST.index(each.status))
+    found = verdict(judgements, report.provenance.settings["require"], [])
+    reasons = found.reasons + [each for each in report.verdict.reasons if each.startswith(UNSCORED)]
+    return report.model_copy(update={"verdict": found.model_copy(update={"reasons": reasons})})

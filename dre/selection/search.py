@@ -1,0 +1,194 @@
+"""The order of a repair: judge the release, drop its faulty rows, select among the rest, and judge again."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dre.checks.verdict import WORST_FIRST
+from dre.errors import InputError
+from dre.executor import Executor
+from dre.io.databases import Database, Input
+from dre.io.sources import Source
+from dre.io.subsets import Subset
+from dre.limits import MIN_ROWS
+from dre.reports.points import main_findings, status_of
+from dre.reports.ranking import are_tied
+from dre.reports.report import Report
+from dre.reports.schema import Selection, Trial
+from dre.rule_of_five import is_safe, percent, rounded
+from dre.selection import judging
+from dre.selection.choosing import Chooser
+from dre.selection.faults import Faults, Masks
+from dre.selection.runs import Run
+from dre.settings import Settings
+
+MAX_ATTEMPTS = 5  # A selection that still shows faulty rows is drawn again without them, up to so many times.
+HALVINGS, BISECTIONS = 4, 2
+MAX_UNMENDED = 5
+
+
+@dataclass(frozen=True, repr=False)
+class Tried:
+    kept: Masks
+    report: Report
+    is_selected: bool  # If not, rows were only dropped for their faults, or at random.
+
+    @property
+    def n_rows(self) -> int:
+        return self.report.provenance.synthetic.rows
+
+    @property
+    def passes(self) -> bool:
+        return self.report.verdict.status == "pass"
+
+
+class Search:
+    def __init__(self, executor: Executor, inputs: Mapping[str, Input], settings: Settings) -> None:
+        self.executor, self.inputs, self.settings = executor, inputs, settings
+        self.original = Run.of(executor, inputs, settings)
+        if self.original.comparison.n_replicates > 1:
+            raise InputError("The release comes in several copies. Repair one at a time, or join them into one table.")
+        self.faults = Faults.none_among(self.original.n_rows)
+        self.faults.add(
+            self.original, self.original.sources, {name: ~each for name, each in self.faults.either.items()}
+        )
+        self.chooser = Chooser(self.original, self.faults, "holdout" in inputs)
+
+    def result(self, n_rows: int | None) -> tuple[Masks, Report]:
+        """The rows to keep and their report: so many, or else as many as pass."""
+        if n_rows is None:
+            trials = self._descent()
+        else:
+            self._check_enough(n_rows)
+            self.chooser.usual_share = min(n_rows / self.chooser.n_eligible(), 0.9)
+            trials = [self._tried(n_rows)]
+            if self._starts_to_leak(trials[0]):
+                trials = [self._tried(n_rows, by_ratios=False)]
+        if not (safe := [each for each in trials if not self._starts_to_leak(each)]):
+            raise InputError(
+                "Each selection that was tried exposes people, although the whole release does not. Keep it whole."
+            )
+        best = _best(safe)
+        origin = best.report.provenance.synthetic.model_copy(update={"sha256": None})
+        report = best.report.model_copy(update={"selection": self._summary(best, trials)})
+        return best.kept, report.with_provenance(synthetic=origin, timings=self.executor.timings())
+
+    def _descent(self) -> list[Tried]:
+        """Halve the rows until they pass, and then look between that size and the one before."""
+        trials = [self._tried(None)]
+        least = max(self.settings.min_rows, MIN_ROWS) * float(self.chooser.sizes.mean())
+        while len(trials) <= HALVINGS and _may_improve(trials[-1]) and trials[-1].n_rows > 1.2 * least:
+            trials.append(self._tried(int(np.ceil(max(trials[-1].n_rows / 2, 1.05 * least)))))
+        if trials[1:] and trials[-1].passes:
+            passing, failing = trials[-1].n_rows, trials[-2].n_rows
+            for _ in range(BISECTIONS):
+                trials.append(self._tried(middle := min((passing + failing) // 2, self.chooser.n_eligible())))
+                passing, failing = (middle, failing) if trials[-1].passes else (passing, middle)
+        return trials
+
+    def _tried(self, n_rows: int | None, by_ratios: bool = True) -> Tried:
+        """Without a number, every row that has no fault is kept."""
+        for _ in range(MAX_ATTEMPTS):
+            n_eligible = self._check_enough(n_rows)
+            kept = self.chooser.choose(n_rows or n_eligible, by_ratios)
+            run = self.original if all(each.all() for each in kept.values()) else self._run(self.inputs, kept)
+            if any(status_of(run.report, check) == "fail" for check in ("disclosure", "rules", "structure")) or len(
+                run.report.exposed_rows
+            ):
+                self.faults.add(run, self.original.sources, kept)
+            if not any((each & kept[name]).any() for name, each in self.faults.either.items()):
+                break
+        is_selected, report = by_ratios and (n_rows or n_eligible) < n_eligible, run.report
+        if holdout := self.inputs.get("holdout"):
+            report = judging.on_holdout(report, self._run({"real": holdout}, kept).report)
+        elif is_selected:
+            report = judging.on_reserved_rows(run, self.original.real_rows[self.chooser.is_used])
+        return Tried(kept, report, is_selected)
+
+    def _run(self, others: Mapping[str, Input], kept: Masks) -> Run:
+        whole, tables = self.inputs["synthetic"], dict[str, Source]()
+        tables |= {name: Subset.of(source, kept[name]) for name, source in self.original.sources.items()}
+        release = replace(whole, tables=tables) if isinstance(whole, Database) else tables[self.original.main]
+        return Run.of(self.executor, {**others, "synthetic": release}, self.settings)
+
+    def _starts_to_leak(self, tried: Tried) -> bool:
+        return status_of(tried.report, "disclosure") == "fail" != status_of(self.original.report, "disclosure")
+
+    def _check_enough(self, n_rows: int | None) -> int:
+        """The number of eligible rows, if that is enough."""
+        original, n_eligible = self.original, self.chooser.n_eligible()
+        n_given, smallest = original.n_rows[original.main], int(np.ceil(MIN_ROWS * self.chooser.sizes.mean()))
+        if n_rows is not None and n_rows < smallest:
+            raise InputError(f"{n_rows:,} rows are too few to judge. Keep at least {smallest:,}.")
+        if n_eligible >= (n_rows or smallest):
+            return n_eligible
+        if n_rows and n_rows > n_given:
+            raise InputError(
+                f"The release has {n_given:,} rows, and repair repeats none. Ask for fewer than {n_rows:,}."
+            )
+        if original.census and self.chooser.sizes.sum() < min(n_given, n_rows or 0):
+            raise InputError(
+                f"Whole units are selected among the {self.chooser.sizes.sum():,.0f} rows that the models learn from. "
+                "Raise --training-rows, or ask for fewer rows."
+            )
+        causes = [
+            f"{percent(rounded(share, 2))} of its rows {what}"
+            for what, masks in (("break a rule", self.faults.breaking), ("expose someone", self.faults.exposing))
+            if (share := _share(masks))
+        ]
+        left = f"about {rounded(n_eligible, 2):,.0f}" if n_eligible >= smallest else "hardly any"
+        remedy = (
+            "Ask for fewer rows, or draw a larger release." if n_eligible >= smallest else "Selection cannot mend that."
+        )
+        first = "".join(
+            f" {each.finding} {each.advice}" for each in main_findings(original.report, n_eligible < smallest)
+        )
+        cause = " and ".join(causes) or "some rows expose someone"
+        raise InputError(f"In this release {cause}, which leaves {left}. {remedy}{first}")
+
+    def _summary(self, best: Tried, trials: Sequence[Tried]) -> Selection:
+        findings = main_findings(best.report, MAX_UNMENDED) if best.report.verdict.status == "fail" else []
+        return Selection(
+            original=_trial(self.original.report),
+            trials=[_trial(each.report) for each in sorted(trials, key=lambda each: -each.n_rows)],
+            breaking_share=rounded(_mean(self.faults.breaking), 2),
+            exposing_share=None if (share := _share(self.faults.exposing)) is None else rounded(share, 2),
+            judged_on="holdout"
+            if "holdout" in self.inputs
+            else "reserved rows"
+            if best.is_selected
+            else "all real rows",
+            unmended=[each.finding for each in findings],
+        )
+
+
+def _mean(masks: Masks) -> float:
+    return sum(int(each.sum()) for each in masks.values()) / sum(map(len, masks.values()))
+
+
+def _share(masks: Masks) -> float | None:
+    """None if the flags may stand for one to four real people."""
+    return _mean(masks) if is_safe(sum(int(each.sum()) for each in masks.values()), np.inf) else None
+
+
+def _trial(report: Report) -> Trial:
+    return Trial(rows=report.provenance.synthetic.rows, status=report.verdict.status, utility=report.utility)
+
+
+def _may_improve(tried: Tried) -> bool:
+    """Whether keeping fewer rows might help. It does not if only a leak or another doubt stands in the way."""
+    has_low_score = tried.report.utility.interval[0] <= tried.report.provenance.settings["min_score"]
+    return not tried.passes and (
+        has_low_score or any(status_of(tried.report, each) == "fail" for each in ("structure", "purposes"))
+    )
+
+
+def _best(trials: Sequence[Tried]) -> Tried:
+    """Among those with the best verdict, the largest that passes or that scores as well as any."""
+    status = max((each.report.verdict.status for each in trials), key=WORST_FIRST.index)
+    alike = [each for each in trials if each.report.verdict.status == status]
+    top = max((each.report.utility for each in alike), key=lambda each: each.score)
+    return max(
+        (each for each in alike if each.passes or are_tied(each.report.utility, top)), key=lambda each: each.n_rows
+    )
