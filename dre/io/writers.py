@@ -125,7 +125,7 @@ def typed(texts: pd.Series, decimal: str | None) -> pd.Series:
     if cells.str.match(_NOT_A_NUMBER, case=False, na=False).any() or not len(cells):
         return cells
     content = texts.to_csv(index=False, header=False, quoting=csv.QUOTE_ALL)
-    options: dict[str, Any] = {"keep_default_na": False, "na_values": ["", "NA"], "float_precision": "round_trip"}
+    options: dict[str, Any] = {"keep_default_na": False, "na_values": ["", "NA"]}
     read = pd.read_csv(
         io.StringIO(content),
         sep=";",

@@ -203,7 +203,7 @@ def _columns(report: ReportData) -> Iterator[Point]:
             remedy = advice.OF_NEW_LABELS if is_new else advice.OF_ASPECTS[picture.aspect]
             yield Point(_caption(picture), remedy, "columns", own, min(cost, picture.divergence), CLOSE_UP)
         if column.own >= column.relations:
-            finding = f"The values of {column.name} are spread otherwise than the real ones."
+            finding = f"The values of {column.name} are distributed differently from the real ones."
             yield Point(finding, advice.OF_DISTRIBUTION, "columns", own, cost, VAGUE)
     if related := [column for column in blamed[:3] if column.relations > column.own]:
         names, cost = tuple(column.name for column in related), sum(cost_of(column, report) for column in related)

@@ -15,7 +15,7 @@ _HEADLINES = {
 }
 _JUDGED_ON = {
     "holdout": "The score is against the holdout. The other checks use the real table.",
-    "reserved rows": "The score rests on real rows that the selection did not use. The other checks use all real rows.",
+    "reserved rows": "The score rests on real rows that the selection did not learn from. The other checks use all real rows.",
     "all real rows": "No row was selected by its ratio, so the score rests on all real rows.",
 }
 _FORMATS = {
@@ -98,7 +98,7 @@ def repair_notes(report: ReportData) -> list[str]:
     """What was done to a repaired release, and what that cannot do."""
     if not (selection := report.selection):
         return []
-    exposing = "under five rows" if selection.exposing_share is None else percent(selection.exposing_share)
+    exposing = "a few rows" if selection.exposing_share is None else percent(selection.exposing_share)
     return [
         f"{report.provenance.synthetic.rows:,} of {selection.original.rows:,} rows were kept. Of the release, "
         f"{percent(selection.breaking_share)} went for breaking a rule and {exposing} for exposing someone.",

@@ -51,9 +51,9 @@ class Chooser:
             * 1.0
         )
 
-    def eligible(self) -> tuple[Flags, Ints]:
+    def eligible(self, is_faulty: Masks | None = None) -> tuple[Flags, Ints]:
         """Which sampled candidates have no faulty row, and the sound rows outside the sample. Units have no others."""
-        is_faulty, is_eligible = self.faults.either, self.sizes > 0
+        is_faulty, is_eligible = is_faulty or self.faults.either, self.sizes > 0
         for name, (rows, candidates) in self.run.members.items():
             is_eligible[candidates[is_faulty[name][rows]]] = False
         is_other = ~is_faulty[self.run.main] & (self.run.census is None)
@@ -63,6 +63,13 @@ class Chooser:
     def n_eligible(self) -> int:
         is_eligible, others = self.eligible()
         return int(self.sizes @ is_eligible) + len(others)
+
+    def lost_to(self, is_faulty: Masks) -> tuple[float, int]:
+        """The share of the main table's rows that these faulty rows take with them, and the number of candidates."""
+        is_eligible, others = self.eligible(is_faulty)
+        n_given = self.sizes.sum() if self.run.census else self.run.n_rows[self.run.main]
+        n_others_lost = int(n_given - self.sizes.sum()) - len(others)
+        return float((self.sizes @ ~is_eligible + n_others_lost) / n_given), int((~is_eligible).sum()) + n_others_lost
 
     def choose(self, n_rows: int, by_ratios: bool = True) -> Masks:
         """So many rows of the main table, or as near as whole units come from below."""

@@ -26,10 +26,12 @@ Masks = dict[str, Flags]  # These have a flag for each row of each of the releas
 class Faults:
     breaking: Masks
     exposing: Masks
+    n_exposed: int = 0  # At least so many different real rows are exposed.
 
     @classmethod
     def none_among(cls, n_rows: Mapping[str, int]) -> Faults:
-        return cls(*({name: np.zeros(count, bool) for name, count in n_rows.items()} for _ in range(2)))
+        breaking, exposing = ({name: np.zeros(count, bool) for name, count in n_rows.items()} for _ in range(2))
+        return cls(breaking, exposing)
 
     @property
     def either(self) -> Masks:
@@ -39,6 +41,7 @@ class Faults:
         """Note what a run has found in the `kept` rows of the `sources`. A broken rule is sought in all their rows."""
         for name, report in run.reports.items():
             self.exposing[name][np.flatnonzero(kept[name])[report.exposed_rows["synthetic_row"]]] = True
+            self.n_exposed = max(self.n_exposed, report.exposed_rows["real_row"].nunique())
             comparison = run.comparisons[name]
             if (is_enforced := _enforced(comparison, report)).any():
                 for batch in replace(sources[name], grouping=comparison.grouping).batches(comparison.settings):

@@ -31,7 +31,7 @@ def on_reserved_rows(run: Run, used_rows: Ints) -> Report:
     # The reserved rows are few, and the synthesizer saw them. Near the mark, a holdout can find twice what they do.
     found, (low, high) = card["utility"].score, card["utility"].interval
     card["utility"] = Utility(score=found, interval=(max(0, low - min(1 - found, 1 - settings.min_score)), high))
-    scores = {"The score on real rows that the selection did not use": card["utility"]}
+    scores = {"The score on real rows that the selection did not learn from": card["utility"]}
     noun = "units" if run.census else sample.noun
     judgement = by_scores(scores, too_low(scores, settings), sample.counted_by_side(), noun, settings)
     return _with_fidelity(run.report.model_copy(update={key: card[key] for key in _MEASURES}), judgement)

@@ -132,11 +132,8 @@ class Search:
                 f"Whole units are selected among the {self.chooser.sizes.sum():,.0f} rows that the models learn from. "
                 "Raise --training-rows, or ask for fewer rows."
             )
-        causes = [
-            f"{percent(rounded(share, 2))} of its rows {what}"
-            for what, masks in (("break a rule", self.faults.breaking), ("expose someone", self.faults.exposing))
-            if (share := _share(masks))
-        ]
+        shares = zip(self._shares(), ("breaking a rule", "exposing someone"), strict=True)
+        causes = [f"{percent(share)} of its rows for {what}" for share, what in shares if share]
         left = f"about {rounded(n_eligible, 2):,.0f}" if n_eligible >= smallest else "hardly any"
         remedy = (
             "Ask for fewer rows, or draw a larger release." if n_eligible >= smallest else "Selection cannot mend that."
@@ -144,16 +141,24 @@ class Search:
         first = "".join(
             f" {each.finding} {each.advice}" for each in main_findings(original.report, n_eligible < smallest)
         )
-        cause = " and ".join(causes) or "some rows expose someone"
-        raise InputError(f"In this release {cause}, which leaves {left}. {remedy}{first}")
+        cause = " and ".join(causes) or "some rows for exposing someone"
+        raise InputError(f"The release loses {cause}, which leaves {left}. {remedy}{first}")
+
+    def _shares(self) -> tuple[float, float | None]:
+        """Of the rows that go for a rule, and for exposing someone. The latter is None for one to four real people."""
+        (breaking, _), (exposing, count) = map(self.chooser.lost_to, (self.faults.breaking, self.faults.exposing))
+        return rounded(breaking, 2), rounded(exposing, 2) if is_safe(
+            min(count, self.faults.n_exposed), np.inf
+        ) else None
 
     def _summary(self, best: Tried, trials: Sequence[Tried]) -> Selection:
         findings = main_findings(best.report, MAX_UNMENDED) if best.report.verdict.status == "fail" else []
+        breaking_share, exposing_share = self._shares()
         return Selection(
             original=_trial(self.original.report),
             trials=[_trial(each.report) for each in sorted(trials, key=lambda each: -each.n_rows)],
-            breaking_share=rounded(_mean(self.faults.breaking), 2),
-            exposing_share=None if (share := _share(self.faults.exposing)) is None else rounded(share, 2),
+            breaking_share=breaking_share,
+            exposing_share=exposing_share,
             judged_on="holdout"
             if "holdout" in self.inputs
             else "reserved rows"
@@ -161,15 +166,6 @@ class Search:
             else "all real rows",
             unmended=[each.finding for each in findings],
         )
-
-
-def _mean(masks: Masks) -> float:
-    return sum(int(each.sum()) for each in masks.values()) / sum(map(len, masks.values()))
-
-
-def _share(masks: Masks) -> float | None:
-    """None if the flags may stand for one to four real people."""
-    return _mean(masks) if is_safe(sum(int(each.sum()) for each in masks.values()), np.inf) else None
 
 
 def _trial(report: Report) -> Trial:
