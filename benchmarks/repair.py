@@ -65,11 +65,20 @@ def with_copies(seed: int, folder: Path, kind: str) -> list[object]:
     repaired = dre.repair(real, release, rows=len(release) // 5 if is_hidden else None, seed=seed)
     checks = (dre.evaluate(real, each, seed=seed).verdict.checks for each in (release, repaired.table))
     before, after = (next(each.status for each in own if each.name == "disclosure") for own in checks)
-    return [before, after, f"{np.sum(repaired.rows < len(copies)):,} of {len(copies):,}", f"{len(repaired.table):,}"]
+    reported = next(each.status for each in repaired.report.verdict.checks if each.name == "disclosure")
+    return [
+        before,
+        reported,
+        after,
+        f"{np.sum(repaired.rows < len(copies)):,} of {len(copies):,}",
+        f"{len(repaired.table):,}",
+    ]
 
 
 def leaks(options: Namespace) -> None:
-    header("Release", "Seed", "Disclosure before", "After", "Copies left", "Rows kept")
+    header(
+        "Release", "Seed", "Disclosure before", "As repair reports it", "Evaluated afresh", "Copies left", "Rows kept"
+    )
     for kind in ("10% copies", "10% copies with age changed", "0.8% copies with age changed, in gretel's rows"):
         for seed, cells in enumerate(in_parallel(with_copies, SEEDS, options.data, kind)):
             row(kind, seed, *cells)

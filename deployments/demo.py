@@ -18,6 +18,7 @@ def census_release(folder: Path, store: str) -> Release:
     tables = {"real": str(folder / "simulated-real.csv"), "synthetic": str(folder / "simulated-release.csv")}
     simulate.census(CENSUS_ROWS, rng).to_csv(tables["real"], index=False)
     simulate.flawed_release(CENSUS_ROWS, rng).to_csv(tables["synthetic"], index=False)
+    simulate.mendable_release(2 * CENSUS_ROWS, rng).to_csv(folder / "simulated-mendable.csv", index=False)
     terminal.say(f"Simulated tables are in {folder}/. Planted faults: a lost region, and hours unrelated to the rest.")
     return Release("simulated-census", "flawed", tables, store, Settings(), simulated=True)
 

@@ -111,7 +111,7 @@ def repair(
     ----------
     real, synthetic : As for `dre.evaluate`. The larger the release is than needed, the more can be mended.
     rows : How many to keep. Whole people may come to a few less. By default, as many as still pass.
-    holdout : Real rows that the synthesizer never saw, on which the result is judged. Without them, a quarter of
+    holdout : Real rows that the synthesizer never saw, on which the result is judged. Without them, a fifth of
         the real table is reserved for that.
     out : A new file to write the rows to, as `Repaired.save` does. It is checked before any work is done.
     settings : Several of the keywords below at once. A keyword that is given wins over it.

@@ -34,6 +34,13 @@ def flawed_release(n_rows: int, rng: np.random.Generator) -> pd.DataFrame:
     return table.assign(hours=rng.permutation(table["hours"].to_numpy()))
 
 
+def mendable_release(n_rows: int, rng: np.random.Generator) -> pd.DataFrame:
+    """Every kind of person is there, but too few are old, and some have negative hours."""
+    table = census(3 * n_rows, rng)
+    table = table[rng.random(len(table)) < np.where(table["age"] < 50, 1, 0.4)].head(n_rows)
+    return table.assign(hours=table["hours"].mask(rng.random(len(table)) < 0.03, -1.0))
+
+
 CLINIC_LINKS = (
     "patients.region_id=regions.region_id",
     "visits.patient_id=patients.patient_id",

@@ -102,7 +102,9 @@ def test_the_findings_are_the_costliest_and_about_different_things(rng):
 
 
 def test_a_pass_blames_no_column_for_what_little_the_models_see(rng):
-    report = judged(rng, lambda rows: rows.assign(pay=(rows["pay"] * 1.15).round(2)), min_score=0.9, max_breach_share=0.05)
+    report = judged(
+        rng, lambda rows: rows.assign(pay=(rows["pay"] * 1.15).round(2)), min_score=0.9, max_breach_share=0.05
+    )
     assert (report.verdict.status, column(report, "pay").blame > 0.5) == ("pass", True)
     assert main_findings(report) == []
     assert "Nothing needs mending" in report.to_html()

@@ -125,6 +125,15 @@ def test_copies_are_dropped_and_the_rest_passes_disclosure(real, fresh, edit):
     assert len(repaired.table) > 2_800
 
 
+def test_copies_that_cannot_be_singled_out_do_not_vanish_with_those_that_can(rng):
+    real = people(3_000, rng)
+    noisy = {name: real[name][:1_500] + rng.normal(0, 0.025 * real[name].std(), 1_500) for name in real.columns[:3]}
+    release = pd.concat([real[:1_500].assign(**noisy).round(4), people(1_500, rng)])
+    repaired = dre.repair(real, release, require="disclosure", **QUICK)
+    assert (repaired.rows < 1_500).mean() > 0.05
+    assert (repaired.report.verdict.status, "still near copies" in repaired.report.verdict.reasons[0]) == ("fail", True)
+
+
 def test_selection_does_not_gather_the_few_copies_of_a_release_that_passed(rng):
     real, release = people(2_000, rng), people(6_000, rng, 1.5)
     release[:50] = real.nsmallest(600, "start").sample(50, random_state=0).to_numpy()
@@ -143,6 +152,12 @@ def test_people_are_kept_or_dropped_with_all_their_rows(rng):
     assert repaired.table.groupby("patient_id").size().tolist() == [4] * 500
     assert repaired.rows.min() >= 1_200
     assert abs(repaired.table["pulse"].mean() - real["pulse"].mean()) < 2.5
+
+
+def test_people_beyond_the_sample_are_not_lost_in_silence(rng):
+    real, release, options = panel(rng, 400), panel(rng, 700), QUICK | {"training_rows": 1_600, "min_score": 0.9}
+    assert len(dre.repair(real, release, **options).table) == 2_800
+    assert "Raise training_rows to choose" in dre.repair(real, release, rows=1_000, **options).report.to_html()
 
 
 def test_a_database_keeps_its_links_and_its_lookups(rng, tmp_path):

@@ -49,7 +49,8 @@ def main_findings(report: ReportData, count: int = 3) -> list[Point]:
     least = MIN_SHARE_OF_WORST * max((each.cost for each in found), default=0)
     chosen: list[Point] = []
     for point in sorted(found, key=lambda each: -each.cost * each.weight):
-        if (point.fails or point.cost > least) and not any(_are_alike(point, each) for each in chosen):
+        is_wanted = len(chosen) < count and (point.fails or point.cost > least)
+        if is_wanted and not any(_are_alike(point, each) for each in chosen):
             chosen.append(point)
     first = [*_disclosure(report), *_doubts(report)]
     return (first + sorted(chosen[: max(0, count - len(first))], key=lambda each: -each.cost))[:count]
@@ -201,7 +202,7 @@ def _columns(report: ReportData) -> Iterator[Point]:
         elif picture := column.close_up:
             is_new = picture.aspect == "repeats" and column.kind == "categorical"
             remedy = advice.OF_NEW_LABELS if is_new else advice.OF_ASPECTS[picture.aspect]
-            yield Point(_caption(picture), remedy, "columns", own, min(cost, picture.divergence), CLOSE_UP)
+            yield Point(_caption(column.name, picture), remedy, "columns", own, min(cost, picture.divergence), CLOSE_UP)
         if column.own >= column.relations:
             finding = f"The values of {column.name} are distributed differently from the real ones."
             yield Point(finding, advice.OF_DISTRIBUTION, "columns", own, cost, VAGUE)
@@ -213,7 +214,7 @@ def _columns(report: ReportData) -> Iterator[Point]:
         yield Point(finding, advice.OF_RELATIONS, "columns", names, cost, VAGUE)
 
 
-def _caption(picture: Picture) -> str:
+def _caption(name: str, picture: Picture) -> str:
     """The bar that differs most, as a sentence."""
     bar = max(picture.bars, key=lambda each: _bits(each.real_share, each.synthetic_share))
     what = f"has a value that is shared with {bar.label}"
@@ -222,7 +223,7 @@ def _caption(picture: Picture) -> str:
     elif picture.aspect == "calendar":
         what = f"falls in {bar.label}"
     in_real, in_release = percent(bar.real_share) if bar.real_share else "few or none", percent(bar.synthetic_share)
-    return f"{picture.column} {what} in {in_release} of the synthetic rows, and in {in_real} of the real ones."
+    return f"{name} {what} in {in_release} of the synthetic rows, and in {in_real} of the real ones."
 
 
 def _pairs(report: ReportData) -> Iterator[Point]:

@@ -112,6 +112,8 @@ class Selection(Record):
     """Those that were dropped for exposing someone. Null for one to four."""
     judged_on: Literal["holdout", "reserved rows", "all real rows"]
     """The real rows behind the score. All of them count where rows were dropped only for their faults."""
+    considered_rows: int | None
+    """If whole units were chosen only among the sampled ones, their rows."""
     unmended: list[str]
     """The faults that selection cannot mend."""
 

@@ -102,6 +102,10 @@ def repair_notes(report: ReportData) -> list[str]:
     return [
         f"{report.provenance.synthetic.rows:,} of {selection.original.rows:,} rows were kept. Of the release, "
         f"{percent(selection.breaking_share)} went for breaking a rule and {exposing} for exposing someone.",
+        *(
+            f"Only the sampled people's {count:,} rows could be kept. Raise training_rows to choose among more."
+            for count in filter(None, [selection.considered_rows])
+        ),
         _JUDGED_ON[selection.judged_on],
         *(f"Not mended: {each}" for each in selection.unmended),
         "Selection changes no cell and adds no row, so it cannot supply a column, a value or a kind of row that the "

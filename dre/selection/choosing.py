@@ -17,7 +17,7 @@ from dre.selection.margins import Margins
 from dre.selection.ratios import SelectionRatios
 from dre.selection.runs import Run
 
-RESERVED_SHARE = 0.25  # Without a holdout, selection learns nothing from this share of the real units.
+RESERVED_SHARE = 0.2  # Without a holdout, selection learns nothing from this share of the real units.
 AMPLE_CHOICE = 10  # With so many sampled rows for each that is kept, the other rows are not worth scoring.
 
 

@@ -1,4 +1,4 @@
-"""The score of a selection, from real rows that it did not learn from. The others would flatter it."""
+"""The verdict on a selection. The real rows that it learned from would flatter it, and so would its dropped copies."""
 
 from dataclasses import replace
 
@@ -13,6 +13,7 @@ from dre.checks.verdict import UNSCORED, WORST_FIRST, verdict
 from dre.models.arrays import Ints
 from dre.models.portfolio import combined_scores
 from dre.reports.report import Report
+from dre.rule_of_five import percent
 from dre.selection.runs import Run
 
 _MEASURES = ("utility", "discrepancy", "divergences", "propensity")
@@ -34,25 +35,38 @@ def on_reserved_rows(run: Run, used_rows: Ints) -> Report:
     scores = {"The score on real rows that the selection did not learn from": card["utility"]}
     noun = "units" if run.census else sample.noun
     judgement = by_scores(scores, too_low(scores, settings), sample.counted_by_side(), noun, settings)
-    return _with_fidelity(run.report.model_copy(update={key: card[key] for key in _MEASURES}), judgement)
+    return _with_worse(run.report.model_copy(update={key: card[key] for key in _MEASURES}), "fidelity", judgement)
 
 
 def on_holdout(report: Report, against_holdout: Report) -> Report:
     check = next(each for each in against_holdout.verdict.checks if each.name == "fidelity")
     reasons = [f"Against the holdout: {each}" for each in check.reasons]
     judgement = Judgement(check.status, reasons, shortfall=against_holdout.verdict.shortfall)
-    return _with_fidelity(
-        report.model_copy(update={key: getattr(against_holdout, key) for key in _MEASURES}), judgement
+    return _with_worse(
+        report.model_copy(update={key: getattr(against_holdout, key) for key in _MEASURES}), "fidelity", judgement
     )
 
 
-def _with_fidelity(report: Report, fresh: Judgement) -> Report:
-    """The worse of the two judgements stands, so whatever all real rows show to be wrong still counts."""
+def with_hidden_copies(report: Report, share_left: float) -> Report:
+    """Dropping the near copies that stand out leaves those that do not, and hides them from a new search."""
+    if share_left <= (allowed := report.provenance.settings["max_copy_share"]):
+        return report
+    reason = (
+        f"About {percent(min(share_left, 1))} of the rows are still near copies, which cannot be singled out. "
+        "Stop the synthesizer memorising."
+    )
+    return _with_worse(
+        report, "disclosure", Judgement("fail" if share_left > 2 * allowed else "inconclusive", [reason])
+    )
+
+
+def _with_worse(report: Report, check: str, new: Judgement) -> Report:
+    """The worse of two judgements stands, so whatever all real rows show to be wrong still counts."""
     judgements = {each.name: Judgement(each.status, each.reasons) for each in report.verdict.checks}
-    whole = replace(judgements["fidelity"], shortfall=report.verdict.shortfall)
-    if whole.status == fresh.status == "fail":
-        fresh = replace(fresh, reasons=[*fresh.reasons, *(each for each in whole.reasons if "The score" not in each)])
-    judgements["fidelity"] = min(fresh, whole, key=lambda each: WORST_FIRST.index(each.status))
+    old = replace(judgements[check], shortfall=report.verdict.shortfall)
+    if old.status == new.status == "fail":
+        new = replace(new, reasons=[*new.reasons, *(each for each in old.reasons if "The score" not in each)])
+    judgements[check] = min(new, old, key=lambda each: WORST_FIRST.index(each.status))
     found = verdict(judgements, report.provenance.settings["require"], [])
     reasons = found.reasons + [each for each in report.verdict.reasons if each.startswith(UNSCORED)]
     return report.model_copy(update={"verdict": found.model_copy(update={"reasons": reasons})})

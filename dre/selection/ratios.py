@@ -13,8 +13,11 @@ from dre.selection.drawing import offset_for
 from dre.selection.runs import Run
 
 # The noise of one fit is a fault that selection would add, so each round averages fits on different folds.
-ROUNDS, FITS_A_ROUND = 3, 3
+ROUNDS, FITS_A_ROUND = 5, 2
 UNIT_ROUNDS = 2  # A fit of whole units costs several of single rows.
+# A regularised model never finds a row impossible, so ratios below the average are squared. That also doubles their
+# noise, and is done in full only from so many real units.
+SHARPENING_UNITS = 20_000
 MANY_VALUES, MAX_COUNTED_COLUMNS = 100, 20
 MIN_HOLDERS = 3  # In half of the real rows, a value with fewer holders counts as unseen. It may be one person's.
 
@@ -64,10 +67,12 @@ class Round:
 
 @dataclass(frozen=True, repr=False)
 class SelectionRatios:
-    """`sampled` has the log-ratio of each sampled candidate, but for a constant."""
+    """`sampled` has the log-ratio of each sampled candidate, but for a constant. An average one has `average`."""
 
     sampled: Floats
     rounds: Sequence[Round]
+    average: float
+    sharpening: float
 
     @classmethod
     def learn(
@@ -75,8 +80,12 @@ class SelectionRatios:
     ) -> SelectionRatios:
         """Learn from the `is_used` real rows, for keeping about this share of the eligible candidates."""
         whole, log_ratios, rounds = run.sample, np.zeros(len(is_eligible)), []
+
+        def offset_of(log_ratios: Floats) -> float:
+            return offset_for(log_ratios[is_eligible], np.ones(is_eligible.sum()), share * is_eligible.sum())
+
         for _ in range(UNIT_ROUNDS if run.census else ROUNDS):
-            offset = offset_for(log_ratios[is_eligible], np.ones(is_eligible.sum()), share * is_eligible.sum())
+            offset = offset_of(log_ratios)
             log_ratios, fits = np.minimum(log_ratios + offset, 0), []
             weights = whole.survey_weights * np.concatenate([is_used, is_eligible * np.exp(log_ratios)])
             for _ in range(n_fits := 1 if run.census else FITS_A_ROUND):
@@ -88,7 +97,9 @@ class SelectionRatios:
                 log_ratios = log_ratios + found[whole.n_real :] / n_fits
                 fits.append((counts, model))
             rounds.append(Round(offset, fits))
-        return cls(log_ratios, rounds)
+        average = np.log(share) - offset_of(log_ratios)
+        sharpening = min(1, len(np.unique(whole.units[: whole.n_real][is_used])) / SHARPENING_UNITS)
+        return cls(_sharpened(log_ratios, average, sharpening), rounds, average, sharpening)
 
     def of_unsampled(self, rows: Rows) -> Floats:
         """No model has seen these rows, so the models of any one fold serve."""
@@ -96,4 +107,8 @@ class SelectionRatios:
         for each in self.rounds:
             found = [model.log_ratio(counts.added_to(rows, halves), 0) for counts, model in each.fits if model]
             log_ratios = np.minimum(log_ratios + each.offset, 0) + np.mean(found, axis=0)
-        return log_ratios
+        return _sharpened(log_ratios, self.average, self.sharpening)
+
+
+def _sharpened(log_ratios: Floats, average: float, sharpening: float) -> Floats:
+    return log_ratios + sharpening * np.minimum(log_ratios - average, 0)

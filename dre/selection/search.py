@@ -50,9 +50,7 @@ class Search:
         if self.original.comparison.n_replicates > 1:
             raise InputError("The release comes in several copies. Repair one at a time, or join them into one table.")
         self.faults = Faults.none_among(self.original.n_rows)
-        self.faults.add(
-            self.original, self.original.sources, {name: ~each for name, each in self.faults.either.items()}
-        )
+        self.faults.add(self.original, self.original.sources, self._everything())
         self.chooser = Chooser(self.original, self.faults, "holdout" in inputs)
 
     def result(self, n_rows: int | None) -> tuple[Masks, Report]:
@@ -76,7 +74,10 @@ class Search:
 
     def _descent(self) -> list[Tried]:
         """Halve the rows until they pass, and then look between that size and the one before."""
-        trials = [self._tried(None)]
+        if self.original.report.verdict.status == "pass" and not any(map(np.any, self.faults.either.values())):
+            trials = [self._judged(self.original, self._everything(), is_selected=False)]
+        else:
+            trials = [self._tried(None)]
         least = max(self.settings.min_rows, MIN_ROWS) * float(self.chooser.sizes.mean())
         while len(trials) <= HALVINGS and _may_improve(trials[-1]) and trials[-1].n_rows > 1.2 * least:
             trials.append(self._tried(int(np.ceil(max(trials[-1].n_rows / 2, 1.05 * least)))))
@@ -92,19 +93,39 @@ class Search:
         for _ in range(MAX_ATTEMPTS):
             n_eligible = self._check_enough(n_rows)
             kept = self.chooser.choose(n_rows or n_eligible, by_ratios)
-            run = self.original if all(each.all() for each in kept.values()) else self._run(self.inputs, kept)
+            run = self.original if all(map(np.all, kept.values())) else self._run(self.inputs, kept)
             if any(status_of(run.report, check) == "fail" for check in ("disclosure", "rules", "structure")) or len(
                 run.report.exposed_rows
             ):
                 self.faults.add(run, self.original.sources, kept)
             if not any((each & kept[name]).any() for name, each in self.faults.either.items()):
                 break
-        is_selected, report = by_ratios and (n_rows or n_eligible) < n_eligible, run.report
+        return self._judged(run, kept, is_selected=by_ratios and (n_rows or n_eligible) < n_eligible)
+
+    def _everything(self) -> Masks:
+        return {name: np.ones(count, bool) for name, count in self.original.n_rows.items()}
+
+    def _judged(self, run: Run, kept: Masks, is_selected: bool) -> Tried:
+        report = run.report
         if holdout := self.inputs.get("holdout"):
             report = judging.on_holdout(report, self._run({"real": holdout}, kept).report)
         elif is_selected:
             report = judging.on_reserved_rows(run, self.original.real_rows[self.chooser.is_used])
-        return Tried(kept, report, is_selected)
+        return Tried(kept, judging.with_hidden_copies(report, self._copies_left()), is_selected)
+
+    def _copies_left(self) -> float:
+        """Of the rows that are left, the copies that the search could not single out, or did not reach."""
+        left, of_units = [0.0], self.chooser.lost_to(self.faults.exposing)[0]
+        for name, report in self.original.reports.items():
+            if (
+                report.copying.flagged
+                and report.copying.interval
+                and (dropped := max(float(self.faults.exposing[name].mean()), of_units)) < 1
+            ):
+                left.append(
+                    max(report.copying.unlisted_share or 0, report.copying.interval[0] - dropped) / (1 - dropped)
+                )
+        return max(left)
 
     def _run(self, others: Mapping[str, Input], kept: Masks) -> Run:
         whole, tables = self.inputs["synthetic"], dict[str, Source]()
@@ -154,6 +175,8 @@ class Search:
     def _summary(self, best: Tried, trials: Sequence[Tried]) -> Selection:
         findings = main_findings(best.report, MAX_UNMENDED) if best.report.verdict.status == "fail" else []
         breaking_share, exposing_share = self._shares()
+        n_sampled, n_given = int(self.chooser.sizes.sum()), self.original.n_rows[self.original.main]
+        is_cut_short = self.original.census is not None and best.n_rows <= n_sampled < n_given
         return Selection(
             original=_trial(self.original.report),
             trials=[_trial(each.report) for each in sorted(trials, key=lambda each: -each.n_rows)],
@@ -164,6 +187,7 @@ class Search:
             else "reserved rows"
             if best.is_selected
             else "all real rows",
+            considered_rows=n_sampled if is_cut_short else None,
             unmended=[each.finding for each in findings],
         )
 

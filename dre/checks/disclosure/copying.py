@@ -72,6 +72,8 @@ class Copying(Record):
     detectable: Detectable | None = None
     histories: CopiedHistories | None = None
     """Null when every row is its own unit."""
+    unlisted_share: float | None = None
+    """Of the synthetic rows, about so many are copies that do not stand out enough to be listed. Null if none are."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -128,6 +130,7 @@ def copied(
         verbatim=verbatim,
         detectable=_detectable(search, near),
         histories=histories and histories.copied,
+        unlisted_share=rounded(near.unlisted_share, 2) if near.unlisted_share * n_release >= MIN_COUNT else None,
     )
     return Copied(copying, exposed)
 

@@ -84,12 +84,14 @@ class NearCopies:
     estimate : This is None if no kind of copy could be seen.
     is_telling : Which classes the copies explain.
     detectable : For each planted kind, about the least share that is found nine times in ten. It may exceed 1.
+    unlisted_share : The share of the release that copies rows, but lies in no telling class.
     """
 
     estimate: Estimate | None
     classifier: Classifier
     is_telling: Flags
     detectable: Floats
+    unlisted_share: float = 0
 
     def among(self, queries: Queries, matches: Mapping[str, Matches]) -> tuple[Ints, Ints]:
         """The row numbers of the queries that are likely copies, and of the real rows that they copy."""
@@ -121,7 +123,8 @@ def near_copies(queries: Queries, groups: Ints, matches: Mapping[str, Matches], 
     estimate, copies = mixture.fit()
     detectable[is_visible] = mixture.detectable()
     is_telling = (copies >= LISTED_CHANCE * seen) & (seen > chance) & estimate.is_certain
-    return NearCopies(estimate, classifier, is_telling, detectable)
+    unlisted_share = max(0, float(estimate.share - copies @ is_telling)) * estimate.is_certain
+    return NearCopies(estimate, classifier, is_telling, detectable, unlisted_share)
 
 
 def _matching_weights(matches: Mapping[str, Matches], groups: Ints, is_plain: Flags) -> Floats:

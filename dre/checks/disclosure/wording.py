@@ -29,7 +29,8 @@ def copies(copying: Copying, max_share: float) -> Iterator[str]:
     if copying.histories and copying.histories.flagged:
         yield copied_histories(copying.histories)
     if _has_many(copying, max_share):
-        yield f"Copying is flagged: about {percent(copying.share or 0)} of the rows copy or nearly copy a real row."
+        share = f"about {percent(copying.share or 0)}".replace("about over", "over")
+        yield f"Copying is flagged: {share} of the rows copy or nearly copy a real row."
     if copying.verbatim and copying.verbatim.flagged:
         count = f"{copying.verbatim.count:,} " if copying.verbatim.count else ""
         yield f"The release holds verbatim copies of {count}unique real rows, which chance does not explain."
