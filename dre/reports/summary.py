@@ -15,7 +15,7 @@ _HEADLINES = {
 }
 _JUDGED_ON = {
     "holdout": "The score is against the holdout. The other checks use the real table.",
-    "reserved rows": "The score rests on real rows that the selection did not learn from. The other checks use all real rows.",
+    "reserved rows": "The score rests on real rows that the selection did not learn from. The other checks use all.",
     "all real rows": "No row was selected by its ratio, so the score rests on all real rows.",
 }
 _FORMATS = {
