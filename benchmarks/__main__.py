@@ -45,6 +45,7 @@ PARTS: list[Callable[[argparse.Namespace], None]] = [
     rules.breaches,
     localisation.planted,
     repair.repairs,
+    repair.obstacles,
     repair.leaks,
     known_ratios.peer,
     known_ratios.solver,

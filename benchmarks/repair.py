@@ -8,6 +8,7 @@ import pandas as pd
 
 import dre
 from benchmarks.common import header, in_parallel, public_table, row, timed
+from dre.checks.fidelity.divergences import divergence_terms
 
 RELEASES = [
     ("adult", "gretel"),
@@ -52,6 +53,31 @@ def repairs(options: Namespace) -> None:
     for dataset, release in RELEASES[: max(1, round(options.scale * len(RELEASES)))]:
         for seed, cells in enumerate(in_parallel(fifth, SEEDS, options.data, dataset, release)):
             row(f"{dataset}, {release}", seed, *cells)
+
+
+def out_of_reach(real: pd.DataFrame, holdout: pd.DataFrame, whole: pd.DataFrame) -> tuple[float, float]:
+    """The holdout's share of rows with an exact number that the release all but lacks, and the bits that this costs.
+
+    No fifth can have fewer bits, even if it holds every such row. The numbers are chosen on the real table.
+    """
+    n_kept, is_lacked = len(whole) // 5, [np.zeros(len(each), bool) for each in (holdout, whole)]
+    for name in real.select_dtypes("number"):
+        own, *others = (each[name].map("{:.6g}".format) for each in (real, holdout, whole))
+        counts = own.value_counts()
+        supply = others[1].value_counts().reindex(counts.index, fill_value=0) / n_kept
+        lacked = counts.index[(counts >= 8) & (supply < counts / len(real) / 10)]
+        is_lacked = [flags | each.isin(lacked).to_numpy() for flags, each in zip(is_lacked, others, strict=True)]
+    shares = np.array([is_lacked[0].mean(), min(is_lacked[1].sum() / n_kept, is_lacked[0].mean())])
+    return shares[0], float(divergence_terms(*np.column_stack([shares, 1 - shares])).sum())
+
+
+def obstacles(options: Namespace) -> None:
+    header("Release", "Bits against the real table", "Against the holdout", "Rows out of reach", "Their bits")
+    for dataset, release in RELEASES:
+        real, holdout, whole = tables(options.data, dataset, release)
+        bits = [1 - dre.evaluate(each, whole, permutations=19, copy_rows=100).utility.score for each in (real, holdout)]
+        share, floor = out_of_reach(real, holdout, whole)
+        row(f"{dataset}, {release}", *(f"{each:.3f}" for each in bits), f"{share:.1%}", f"{floor:.3f}")
 
 
 def with_copies(seed: int, folder: Path, kind: str) -> list[object]:
