@@ -58,11 +58,12 @@ def repairs(options: Namespace) -> None:
 def out_of_reach(real: pd.DataFrame, holdout: pd.DataFrame, whole: pd.DataFrame) -> tuple[float, float]:
     """The holdout's share of rows with an exact number that the release all but lacks, and the bits that this costs.
 
-    No fifth can have fewer bits, even if it holds every such row. The numbers are chosen on the real table.
+    No fifth can have fewer bits, even if it holds every such row. The numbers are chosen on the real table, and
+    compared as float32, as dre compares them.
     """
     n_kept, is_lacked = len(whole) // 5, [np.zeros(len(each), bool) for each in (holdout, whole)]
     for name in real.select_dtypes("number"):
-        own, *others = (each[name].map("{:.6g}".format) for each in (real, holdout, whole))
+        own, *others = (each[name].astype(np.float32) for each in (real, holdout, whole))
         counts = own.value_counts()
         supply = others[1].value_counts().reindex(counts.index, fill_value=0) / n_kept
         lacked = counts.index[(counts >= 8) & (supply < counts / len(real) / 10)]
