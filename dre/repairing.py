@@ -18,7 +18,6 @@ from dre.io.databases import Database, Input, open_input
 from dre.io.opening import Table
 from dre.io.sources import Source
 from dre.local import LocalExecutor, Progress
-from dre.models.arrays import Ints
 from dre.names import checked_name
 from dre.options import Options, with_setting_keywords
 from dre.reports.report import Report
@@ -57,7 +56,7 @@ class Repaired:
         return self._by_table({name: self._frame(name) for name in self._kept})
 
     @property
-    def rows(self) -> Ints | dict[str, Ints]:
+    def rows(self) -> Any:
         return self._by_table({name: np.flatnonzero(each) for name, each in self._kept.items()})
 
     def save(self, path: str | os.PathLike[str]) -> None:

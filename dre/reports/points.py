@@ -143,7 +143,7 @@ def _purposes(report: ReportData) -> Iterator[Point]:
 
         def gap(place: int) -> float:
             real, other = differing[place][1].real, differing[place][1].synthetic
-            return abs(other.coefficient - real.coefficient) / (np.ptp(real.interval) or 1) if other else np.inf
+            return abs(other.coefficient - real.coefficient) / (np.ptp(real.interval) or 1) if other else 0
 
         fit, worst = differing[max(range(len(differing)), key=gap)]
         real, other = worst.real.coefficient, worst.synthetic

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from dre.checks.fidelity.weighting import BEYOND_CHANCE, MIN_EFFECTIVE_ROWS, MIN_GAIN, Repair
 from dre.checks.purposes.check import Purposes
 
-MIN_ACCURACY_CHANGE = 0.01
+ACCURACY_CHANGES = (0.01, 0.02)  # Between these, a change is clear if it is a fifth of the gap to the real table.
 
 
 def with_analyses(repair: Repair, purposes: Purposes) -> Repair:
@@ -26,7 +28,7 @@ def _effects(purposes: Purposes) -> Iterator[tuple[bool, str]]:
     """Each clear change, and whether it is for the better."""
     if purposes.analysis and (found := purposes.analysis.prediction):
         before, after = found.trained_on_synthetic, found.trained_on_weighted
-        if abs(after - before) > max(MIN_ACCURACY_CHANGE, (1 - MIN_GAIN) * abs(found.trained_on_real - before)):
+        if abs(after - before) > np.clip((1 - MIN_GAIN) * abs(found.trained_on_real - before), *ACCURACY_CHANGES):
             verb = "raise" if after > before else "lower"
             yield (
                 after > before,
