@@ -25,7 +25,7 @@ OF_NEW_LABELS = (
     "Restrict the column to the real labels, spelled the same way. If it is a key, declare that with --types."
 )
 
-_OF_EXPORT = "Check how this column is typed and exported: a wrong type, or long numbers that lose digits, can do this."
+_OF_EXPORT = "Check that the synthesizer models this column, and that no wrong type or lost digits merge its values."
 _OF_FINDINGS = {
     "absent": "Add the column, or exclude it if it is meant to be left out.",
     "empty": "Fill this column, with made-up values if it is a key, or exclude it if it is meant to be empty.",
