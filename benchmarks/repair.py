@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import dre
-from benchmarks.common import header, in_parallel, public_table, row, timed
+from benchmarks.common import header, in_parallel, public_table, row
 from dre.checks.fidelity.divergences import divergence_terms
 
 RELEASES = [
@@ -31,7 +31,7 @@ def mean_error(reference: pd.DataFrame, table: pd.DataFrame) -> float:
 
 def fifth(seed: int, folder: Path, dataset: str, release: str) -> list[object]:
     real, holdout, whole = tables(folder, dataset, release)
-    repaired, seconds = timed(lambda: dre.repair(real, whole, rows=len(whole) // 5, seed=seed))
+    repaired = dre.repair(real, whole, rows=len(whole) // 5, seed=seed)
     at_random = whole.sample(len(whole) // 5, random_state=seed)
     before, after = (dre.evaluate(holdout, each, seed=seed) for each in (at_random, repaired.table))
     bits = [1 - each.utility.score for each in (before, after, repaired.report)]
@@ -41,14 +41,13 @@ def fifth(seed: int, folder: Path, dataset: str, release: str) -> list[object]:
         f"{bits[2]:.3f}",
         f"{repaired.report.verdict.status}, {after.verdict.status}",
         " → ".join(f"{mean_error(holdout, each):.4f}" for each in (whole, repaired.table)),
-        f"{seconds:.0f}",
     ]
 
 
 def repairs(options: Namespace) -> None:
     header(
         *("Release", "Seed", "A random fifth", "The selected fifth", "Removed", "As repair reports it"),
-        *("Verdict of repair, and on the holdout", "Error of the means", "Seconds on one core"),
+        *("Verdict of repair, and on the holdout", "Error of the means"),
     )
     for dataset, release in RELEASES[: max(1, round(options.scale * len(RELEASES)))]:
         for seed, cells in enumerate(in_parallel(fifth, SEEDS, options.data, dataset, release)):

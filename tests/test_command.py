@@ -77,8 +77,10 @@ def test_settings_with_keys_turn_into_a_dict_as_any_model_does():
 
 def test_compare_ranks(workspace):
     real, bad = workspace.table("real.csv", 1), workspace.table("bad.csv", 2, make=simulate.flawed_release)
-    lines = workspace.run("compare", real, bad, workspace.table("[red]good.csv", 3)).stdout.splitlines()
-    assert [line.split()[:2] for line in lines[1:]] == [["1", "[red]good"], ["2", "bad"]]
+    lines = workspace.run("compare", real, bad, workspace.table("[red]good.csv", 3), "--out", "out").stdout.splitlines()
+    assert [line.split()[:2] for line in lines[1:3]] == [["1", "[red]good"], ["2", "bad"]]
+    assert any(line.startswith("bad: ") for line in lines)
+    assert "[red]good" in (workspace.folder / "out/compare.html").read_text()
 
 
 @pytest.mark.parametrize(

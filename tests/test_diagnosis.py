@@ -22,7 +22,7 @@ def test_a_dropped_subgroup_is_put_in_words(real, fresh):
     region = dre.evaluate(real, fresh[(fresh["age"] < 60) | (fresh["sex"] == "male")]).regions[0]
     assert sorted(region.columns) == ["age", "sex"]
     assert region.fault == "missing"
-    assert "age 60 or over" in region.description
+    assert "age is 60 or over" in region.description
     assert region.synthetic_share == 0
     assert region.real_share == pytest.approx(((real["age"] >= 60) & (real["sex"] == "female")).mean(), abs=0.02)
 

@@ -61,7 +61,7 @@ def test_a_few_real_rows_cannot_be_counted_even_by_subtraction(count):
     few, none = report_with(count), report_with(0)
     assert column(few, "x").histogram == column(none, "x").histogram
     assert few.findings == none.findings
-    assert [(r.real_share, r.fault) for r in few.regions if "is (missing)" in r.description] == [(0, "invented")]
+    assert [(r.real_share, r.fault) for r in few.regions if "is missing" in r.description] == [(0, "invented")]
 
 
 def test_an_unexpected_error_loses_its_text_and_its_context():

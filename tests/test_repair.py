@@ -57,6 +57,12 @@ def test_selection_undoes_a_known_shift_and_drops_what_breaks_a_rule(shifted):
     assert 0.05 <= selection.breaking_share < 0.07
 
 
+def test_with_many_real_rows_a_smooth_fault_is_undone_and_not_overdone(rng):
+    real, release = (pd.DataFrame({"x": rng.normal(mean, 1, 25_000).round(2)}) for mean in (0, 0.7))
+    kept = dre.repair(real, release, rows=3_000, copy_rows=100, test_rows=500, **QUICK).table["x"]
+    assert kept.quantile([0.1, 0.5, 0.9]).tolist() == pytest.approx([-1.28, 0, 1.28], abs=0.1)
+
+
 def test_the_reported_score_is_that_of_real_rows_that_nothing_has_seen(shifted):
     _, _, unseen, repaired = shifted
     assert repaired.report.selection.judged_on == "reserved rows"

@@ -1,7 +1,7 @@
 """The log-ratios that selection goes by. They are learned in rounds, each on what the one before leaves wrong."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -15,8 +15,8 @@ from dre.selection.runs import Run
 # The noise of one fit is a fault that selection would add, so each round averages fits on different folds.
 ROUNDS, FITS_A_ROUND = 5, 2
 UNIT_ROUNDS = 2  # A fit of whole units costs several of single rows.
-# A regularised model never finds a row impossible, so ratios below the average are squared. That also doubles their
-# noise, and is done in full only from so many real units.
+# A regularised model never finds a row impossible, so the last round starts with the low ratios squared, and undoes
+# that wherever real rows show it to be wrong. It doubles their noise, and is done in full only from so many real units.
 SHARPENING_UNITS = 20_000
 MANY_VALUES, MAX_COUNTED_COLUMNS = 100, 20
 MIN_HOLDERS = 3  # In half of the real rows, a value with fewer holders counts as unseen. It may be one person's.
@@ -59,56 +59,55 @@ class ValueCounts:
 
 @dataclass(frozen=True, repr=False)
 class Round:
-    """It starts from the chances min(1, exp(log-ratio + offset)), and adds the mean of its fits."""
+    """It adds the mean of its fits to the log of the chances that it starts from.
+
+    Those are min(1, exp(log-ratio + offset)), with the ones under `average` raised to the power 1 + sharpening.
+    """
 
     offset: float
-    fits: Sequence[tuple[ValueCounts, Aggregate | None]]
+    average: float
+    sharpening: float
+    fits: list[tuple[ValueCounts, Aggregate | None]] = field(default_factory=list)
+
+    def start(self, log_ratios: Floats) -> Floats:
+        log_chances = np.minimum(log_ratios + self.offset, 0)
+        return log_chances + self.sharpening * np.minimum(log_chances - np.log(self.average), 0)
 
 
 @dataclass(frozen=True, repr=False)
 class SelectionRatios:
-    """`sampled` has the log-ratio of each sampled candidate, but for a constant. An average one has `average`."""
+    """`sampled` has the log-ratio of each sampled candidate, but for a constant."""
 
     sampled: Floats
     rounds: Sequence[Round]
-    average: float
-    sharpening: float
 
     @classmethod
     def learn(
         cls, run: Run, is_used: Flags, is_eligible: Flags, share: float, rng: np.random.Generator
     ) -> SelectionRatios:
         """Learn from the `is_used` real rows, for keeping about this share of the eligible candidates."""
-        whole, log_ratios, rounds = run.sample, np.zeros(len(is_eligible)), []
-
-        def offset_of(log_ratios: Floats) -> float:
-            return offset_for(log_ratios[is_eligible], np.ones(is_eligible.sum()), share * is_eligible.sum())
-
-        for _ in range(UNIT_ROUNDS if run.census else ROUNDS):
-            offset = offset_of(log_ratios)
-            log_ratios, fits = np.minimum(log_ratios + offset, 0), []
+        whole, log_ratios, rounds = run.sample, np.zeros(len(is_eligible)), list[Round]()
+        n_rounds, n_fits = (UNIT_ROUNDS, 1) if run.census else (ROUNDS, FITS_A_ROUND)
+        sharpening = min(1, len(np.unique(whole.units[: whole.n_real][is_used])) / SHARPENING_UNITS)
+        for number in range(1, n_rounds + 1):
+            offset = offset_for(log_ratios[is_eligible], np.ones(is_eligible.sum()), share * is_eligible.sum())
+            rounds.append(Round(offset, share, sharpening * (number == n_rounds)))
+            log_ratios = rounds[-1].start(log_ratios)
             weights = whole.survey_weights * np.concatenate([is_used, is_eligible * np.exp(log_ratios)])
-            for _ in range(n_fits := 1 if run.census else FITS_A_ROUND):
+            for _ in range(n_fits):
                 draws = rng.permutation(whole.units.max() + 1)[whole.units]
                 folds, halves = draws % whole.n_folds, draws // whole.n_folds % 2
                 sample = replace(whole, survey_weights=weights, folds=folds)
                 counts = ValueCounts({}) if run.census else ValueCounts.of(sample, halves)
                 found, model = run.refit(replace(sample, rows=counts.added_to(sample.rows, halves)))
                 log_ratios = log_ratios + found[whole.n_real :] / n_fits
-                fits.append((counts, model))
-            rounds.append(Round(offset, fits))
-        average = np.log(share) - offset_of(log_ratios)
-        sharpening = min(1, len(np.unique(whole.units[: whole.n_real][is_used])) / SHARPENING_UNITS)
-        return cls(_sharpened(log_ratios, average, sharpening), rounds, average, sharpening)
+                rounds[-1].fits.append((counts, model))
+        return cls(log_ratios, rounds)
 
     def of_unsampled(self, rows: Rows) -> Floats:
         """No model has seen these rows, so the models of any one fold serve."""
         log_ratios, halves = np.zeros(len(rows)), np.zeros(len(rows), int)
         for each in self.rounds:
             found = [model.log_ratio(counts.added_to(rows, halves), 0) for counts, model in each.fits if model]
-            log_ratios = np.minimum(log_ratios + each.offset, 0) + np.mean(found, axis=0)
-        return _sharpened(log_ratios, self.average, self.sharpening)
-
-
-def _sharpened(log_ratios: Floats, average: float, sharpening: float) -> Floats:
-    return log_ratios + sharpening * np.minimum(log_ratios - average, 0)
+            log_ratios = each.start(log_ratios) + np.mean(found, axis=0)
+        return log_ratios
