@@ -57,7 +57,7 @@ class Giveaway(Record):
 
     columns: list[str]
     score_without: Utility | None
-    """From the smaller model behind the blame; null when no other column is left."""
+    """From the smaller model behind the blame; null when no other column is left, or too few units."""
 
 
 def column_results(evidence: Evidence, divergence: float) -> tuple[list[ColumnResult], BlameMethod | None]:
@@ -136,6 +136,8 @@ def giveaway(
         return Giveaway(columns=names, score_without=None)
     rest = replace(sample, rows=evidence.comparison.encoding.without(sample.rows, set(names)))
     learns, unseen = split_for_blame(rest, evidence.settings.seed)
+    if not all((*learns.effective_units(), *unseen.effective_units())):  # A few units can all fall in one part.
+        return Giveaway(columns=names, score_without=None)
     tables = Screened.whole(learns).fit()
     start = tables.log_ratios(learns.rows)
     booster = quick_booster(learns, np.ones(len(learns), bool), quick_rounds(learns), evidence.settings.seed, start)

@@ -69,7 +69,6 @@ def conditions_on(name: str, binned: Binned) -> Conditions:
 class Search:
     def __init__(self, pooled: Pooled, ids: Mapping[str, np.ndarray], conditions: Mapping[str, Conditions]) -> None:
         self.pooled, self.ids, self.conditions = pooled, ids, conditions
-        self.margin = 3 * noise_level(pooled)  # The luckiest of many conditions gains this much by chance.
 
     def covers(self, rule: Rule) -> Flags:
         return reduce(
@@ -92,9 +91,10 @@ class Search:
             inside = weights * self.covers(pair)
             value, third = max((self._best((name,), inside, sign) for name in others), key=lambda found: found[0])
             options.append((value, pair | third))
+        margin = 3 * noise_level(self.pooled)  # The luckiest of many conditions gains this much by chance.
         best_value, best = 0.0, None
         for value, rule in options:
-            if value > LONGER_RULE_GAIN * best_value + self.margin * len(rule):
+            if value > LONGER_RULE_GAIN * best_value + margin * len(rule):
                 best_value, best = value, rule
         return best
 
