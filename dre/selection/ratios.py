@@ -86,7 +86,8 @@ class SelectionRatios:
         cls, run: Run, is_used: Flags, is_eligible: Flags, share: float, rng: np.random.Generator
     ) -> SelectionRatios:
         """Learn from the `is_used` real rows, for keeping about this share of the eligible candidates."""
-        whole, log_ratios, rounds = run.sample, np.zeros(len(is_eligible)), list[Round]()
+        whole, rounds = run.sample, list[Round]()
+        log_ratios: Floats = np.zeros(len(is_eligible))
         n_rounds, n_fits = (UNIT_ROUNDS, 1) if run.census else (ROUNDS, FITS_A_ROUND)
         sharpening = min(1, len(np.unique(whole.units[: whole.n_real][is_used])) / SHARPENING_UNITS)
         for number in range(1, n_rounds + 1):
