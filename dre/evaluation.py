@@ -11,7 +11,7 @@ from dre import stages
 from dre.checks.fidelity.two_sample import TwoSampleTest, either
 from dre.columns.declarations import with_sdv_metadata
 from dre.errors import InputError
-from dre.io.databases import open_input
+from dre.io.databases import open_inputs
 from dre.io.opening import Table, open_table
 from dre.linked_pipeline import report_on
 from dre.local import LocalExecutor, Progress
@@ -67,8 +67,7 @@ def evaluate(
     'region is constant in the release only.'
     """
     chosen = chosen_settings(settings, metadata, options)
-    tables = {"real": real, "synthetic": synthetic} | ({} if holdout is None else {"holdout": holdout})
-    inputs = {role: open_input(table, role, chosen) for role, table in tables.items()}
+    inputs = open_inputs(real, synthetic, holdout, chosen)
     return report_on(LocalExecutor(progress), inputs, chosen)
 
 

@@ -14,7 +14,7 @@ from dre.columns.matching import match_names
 from dre.errors import InputError
 from dre.evaluation import chosen_settings
 from dre.io import sinks
-from dre.io.databases import Database, Input, open_input
+from dre.io.databases import Database, Input, open_inputs
 from dre.io.opening import Table
 from dre.io.sources import Source
 from dre.local import LocalExecutor, Progress
@@ -137,8 +137,7 @@ def repair(
     if rows is not None and (not isinstance(rows, Integral) or rows < 1):
         raise InputError(f"rows must be a whole number above 0, and {rows!r} is not.")
     chosen = chosen_settings(settings, metadata, options)
-    tables = {"real": real, "synthetic": synthetic} | ({} if holdout is None else {"holdout": holdout})
-    inputs = {role: open_input(table, role, chosen) for role, table in tables.items()}
+    inputs = open_inputs(real, synthetic, holdout, chosen)
     if out is not None:
         check_target(out, inputs)
     search = Search(LocalExecutor(progress), inputs, chosen)

@@ -41,6 +41,12 @@ class Database:
 type Input = Source | Database
 
 
+def open_inputs(real: Table, synthetic: Table, holdout: Table | None, settings: Settings) -> dict[str, Input]:
+    """By role."""
+    tables = {"real": real, "synthetic": synthetic} | ({} if holdout is None else {"holdout": holdout})
+    return {role: open_input(table, role, settings) for role, table in tables.items()}
+
+
 def open_input(given: Table, role: str, settings: Settings) -> Input:
     """A database if the settings have links, and otherwise a table."""
     if not settings.links:

@@ -10,6 +10,7 @@ from dre.checks.fidelity.divergences import Utility
 from dre.checks.fidelity.ratios import Ratios
 from dre.checks.scorecard import measures
 from dre.checks.verdict import UNSCORED, WORST_FIRST, verdict
+from dre.linked.judging import check_of
 from dre.models.arrays import Ints
 from dre.models.portfolio import combined_scores
 from dre.reports.report import Report
@@ -39,7 +40,7 @@ def on_reserved_rows(run: Run, used_rows: Ints) -> Report:
 
 
 def on_holdout(report: Report, against_holdout: Report) -> Report:
-    check = next(each for each in against_holdout.verdict.checks if each.name == "fidelity")
+    check = check_of(against_holdout, "fidelity")
     reasons = [f"Against the holdout: {each}" for each in check.reasons]
     judgement = Judgement(check.status, reasons, shortfall=against_holdout.verdict.shortfall)
     return _with_worse(
