@@ -28,7 +28,7 @@ def like(values: Array, model: Array) -> Array:
     return namespace(model).asarray(values, dtype=model.dtype, device=model.device)
 
 
-def to_numpy(array: Array) -> Floats:
+def to_numpy(array: Array) -> NDArray[Any]:
     return np.asarray(to_device(array, "cpu"))
 
 
@@ -42,6 +42,13 @@ def block_slices(n_rows: int, row_bytes: int, budget: int = CACHE_BYTES) -> Iter
     """Cut rows into consecutive blocks that each fit the budget."""
     step = max(1, budget // max(row_bytes, 1))
     return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
+
+
+def rows_at(array: Array, index: slice | Ints | Flags) -> Array:
+    """This is `array[index]`, which NumPy computes several times as slowly for short rows."""
+    if isinstance(index, slice):
+        return array[index]
+    return array.compress(index, axis=0) if index.dtype == bool else array.take(index, axis=0)
 
 
 def at_most(indices: Ints, limit: int, rng: np.random.Generator) -> Ints:

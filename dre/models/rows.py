@@ -7,9 +7,10 @@ from itertools import compress
 from typing import Literal
 
 import numpy as np
+from numpy.typing import DTypeLike
 from pandas.util import hash_array
 
-from dre.models.arrays import Array, Flags, Floats, Ints, block_slices
+from dre.models.arrays import Array, Flags, Floats, Ints, block_slices, rows_at
 
 View = Literal["standard", "ranks"]
 _ARRAYS = ("standard", "ranks", "codes", "derived")
@@ -17,6 +18,7 @@ _ARRAYS = ("standard", "ranks", "codes", "derived")
 ONE_HOT_BUDGET = 512  # All the coded columns share this many coordinates.
 MIN_WIDTH, MAX_WIDTH = 3, 24  # One coded column gets this many.
 SPARE_DIRECTIONS = 1021  # These serve the levels that get no axis of their own.
+NO_CODE = -1
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class Rows:
         return len(self.codes)
 
     def __getitem__(self, index: slice | Ints | Flags) -> Rows:
-        return replace(self, **{name: getattr(self, name)[index] for name in _ARRAYS})
+        return replace(self, **{name: rows_at(getattr(self, name), index) for name in _ARRAYS})
 
     @property
     def n_ordered(self) -> int:
@@ -84,25 +86,20 @@ class Rows:
         return ("standard", "ranks") if self.standard.shape[1] else ("standard",)
 
     @property
-    def _code_widths(self) -> list[int]:
+    def _code_widths(self) -> Ints:
         limit = min(MAX_WIDTH, max(MIN_WIDTH, ONE_HOT_BUDGET // max(len(self.levels), 1)))
-        return [min(levels, limit) for levels in self.levels]
+        return np.array(self.levels, int).clip(max=limit)
 
     @property
     def width(self) -> int:
-        return self.standard.shape[1] + sum(self._code_widths)
+        return self.standard.shape[1] + int(self._code_widths.sum())
 
-    def points(self, view: View) -> Floats:
-        """Float64 coordinates (n, width). Two levels lie sqrt(2) apart, as two draws of a scaled number do."""
+    def points(self, view: View, precision: DTypeLike = np.float64) -> Floats:
+        """Coordinates (n, width). Two levels lie sqrt(2) apart, as two draws of a scaled number do."""
         numbers = self.standard if view == "standard" else self.ranks
-        points = np.empty((len(self), self.width))
-        start = numbers.shape[1]
-        points[:, :start] = np.where(np.isnan(numbers), 0, numbers)
-        for codes, width in zip(self.codes.T, self._code_widths, strict=True):
-            directions = np.where(codes < width, codes, width + codes % SPARE_DIRECTIONS)
-            points[:, start : start + width] = _directions(width).take(directions, axis=0)
-            start += width
-        return points
+        return np.hstack(
+            [np.where(np.isnan(numbers), 0, numbers), coordinates(self.codes, self._code_widths, precision)]
+        )
 
     def with_features(self, kept: Flags) -> Rows:
         numeric, derived, coded = np.split(kept, [self.ranks.shape[1], self.n_ordered])
@@ -128,8 +125,23 @@ class Rows:
         return replace(self, standard=standard, ranks=ranks, codes=codes, derived=derived)
 
 
+def coordinates(codes: Ints, widths: Ints, precision: DTypeLike, lengths: Floats | None = None) -> Floats:
+    """A vector for each code, in so many coordinates as its column has `widths`. That of NO_CODE is zero."""
+    parts = [np.empty((len(codes), 0), precision)]
+    for width in sorted(set(widths.tolist()) - {0}):
+        own = codes[:, widths == width]
+        if own.max(initial=0) >= width:
+            own = np.where(own < width, own, width + own % SPARE_DIRECTIONS)
+        vectors = _directions(width, np.dtype(precision)).take(own, axis=0)
+        if lengths is not None:
+            vectors *= lengths[:, widths == width, None]
+        parts.append(vectors.reshape(len(codes), own.shape[1] * width))
+    return np.hstack(parts)
+
+
 @lru_cache
-def _directions(width: int) -> Floats:
-    """An axis for each of the first levels, then fixed scattered unit vectors."""
+def _directions(width: int, precision: np.dtype) -> Floats:
+    """An axis for each of the first levels, then fixed scattered unit vectors, and last the zero vector."""
     spare = np.random.default_rng(width).normal(size=(SPARE_DIRECTIONS, width))
-    return np.vstack([np.eye(width), spare / np.linalg.norm(spare, axis=1, keepdims=True)])
+    spare /= np.linalg.norm(spare, axis=1, keepdims=True)
+    return np.vstack([np.eye(width), spare, np.zeros(width)]).astype(precision)

@@ -12,7 +12,7 @@ from dre.columns.matching import canonical_order
 from dre.features.encoding import Encoding
 from dre.features.numeric import Numeric
 from dre.features.scales import Scale
-from dre.models.arrays import Flags, Floats, Ints, hash_together, one_a_unit
+from dre.models.arrays import Flags, Floats, Ints, hash_together, one_a_unit, rows_at
 
 Read = Callable[[str], Cells]  # This gives a compared column of some rows, by its name.
 
@@ -42,7 +42,7 @@ class Records:
         return len(self.hashes)
 
     def __getitem__(self, index: slice | Ints | Flags) -> Records:
-        return replace(self, **{name: getattr(self, name)[index] for name in _ARRAYS})
+        return replace(self, **{name: rows_at(getattr(self, name), index) for name in _ARRAYS})
 
     @classmethod
     def joined(cls, parts: Sequence[Records]) -> Records:
