@@ -18,7 +18,7 @@ NEW_MODELS = 12  # One step may add so many models to those in use.
 def held_out_risks(loss: Loss, offsets: Floats, labels: Floats, weights: Floats) -> Floats:
     """Each model's risk, from scores (n, k) and row weights that sum to 1."""
     return sum(
-        weights[block] @ loss.value(labels[block, None], loss.neutral_score + offsets[block].astype(np.float64))
+        weights[block] @ loss.value(labels[block, None].astype(offsets.dtype), loss.neutral_score + offsets[block])
         for block in block_slices(len(offsets), 64 * offsets.shape[1])
     ) + np.zeros(offsets.shape[1])
 

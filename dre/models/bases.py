@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from dre.models.arrays import Array, Floats, like, namespace, squared_distances
 from dre.models.rows import Rows, View
@@ -13,6 +14,7 @@ Bandwidths = dict[View, tuple[float, ...]]  # These are multiples of the median 
 MEDIAN_POINTS = 1000
 JITTER = 1e-6  # This keeps the penalty positive definite when centres repeat.
 LEADING_CENTRES = 900
+MANY_ROWS, MANY_COORDINATES = 4_000, 12  # From here on float32 is worth its rounding, and the centres lie well apart.
 MAX_PAIRED_COLUMNS = 50
 MAX_COLUMN_FEATURES = 1_500
 POLYNOMIAL_RANGE = 4.0  # Beyond so many standard deviations, a polynomial would only follow outliers.
@@ -34,7 +36,12 @@ class Basis(ABC):
 
     @abstractmethod
     def features(self, points: Array) -> Array:
-        """Shape (n, size), in float64: a float32 Gram matrix is ruined in few dimensions."""
+        """Shape (n, size), in the precision of the points."""
+
+    def _alike(self, points: Array) -> tuple[Array, Array]:
+        """The points on the anchor's device, and the anchor in their precision."""
+        points = namespace(self.anchor).asarray(points, device=self.anchor.device)
+        return points, like(self.anchor, points)
 
     def penalty(self) -> Array:
         return namespace(self.anchor).eye(self.size, dtype=self.anchor.dtype, device=self.anchor.device)
@@ -59,10 +66,10 @@ class Gaussian(Basis):
         return {"bandwidth": float(f"{self.bandwidth:.3g}"), "centres": self.size}
 
     def features(self, points: Array) -> Array:
-        points, centres = like(points, self.anchor), self.anchor
+        points, centres = self._alike(points)
         xp = namespace(points)
         # Two more coordinates let one matrix product give the whole exponent.
-        left, right = (xp.sum(part * part, axis=1, keepdims=True) for part in (points, centres))
+        left, right = (xp.vecdot(part, part)[:, None] for part in (points, centres))
         left = xp.concat([points, left, xp.ones_like(left)], axis=1)
         right = -0.5 / self.bandwidth**2 * xp.concat([-2 * centres, xp.ones_like(right), right], axis=1)
         return xp.exp(left @ right.T)
@@ -103,8 +110,8 @@ class SingleColumns(Basis):
         return 1 + self.anchor.shape[0] + self.n_numbers
 
     def features(self, points: Array) -> Array:
-        xp = namespace(self.anchor)
-        centred = xp.clip(like(points, self.anchor) - self.anchor, -POLYNOMIAL_RANGE, POLYNOMIAL_RANGE)
+        xp, (points, means) = namespace(self.anchor), self._alike(points)
+        centred = xp.clip(points - means, -POLYNOMIAL_RANGE, POLYNOMIAL_RANGE)
         squares = (centred[:, : self.n_numbers] ** 2 - 1) / 2**0.5
         return xp.concat([xp.ones_like(centred[:, :1]), centred, squares], axis=1) / self.size**0.5
 
@@ -119,8 +126,8 @@ class ColumnPairs(Basis):
 
     def features(self, points: Array) -> Array:
         xp, count = namespace(self.anchor), self.anchor.shape[0]
-        centred = like(points[:, :count], self.anchor) - self.anchor
-        centred = xp.clip(centred, -POLYNOMIAL_RANGE, POLYNOMIAL_RANGE) / self.size**0.25
+        points, means = self._alike(points[:, :count])
+        centred = xp.clip(points - means, -POLYNOMIAL_RANGE, POLYNOMIAL_RANGE) / self.size**0.25
         products = [centred[:, :column] * centred[:, column : column + 1] for column in range(1, count)]
         return xp.concat([xp.ones_like(centred[:, :1]) / self.size**0.5, *products], axis=1)
 
@@ -140,7 +147,13 @@ class Spanned(Basis):
         return self.anchor.shape[1]
 
     def features(self, points: Array) -> Array:
-        return like(self.whole.features(points), self.anchor) @ self.anchor
+        features, directions = self._alike(self.whole.features(points))
+        return features @ directions
+
+
+def working_precision(rows: Rows) -> DTypeLike:
+    """That of the features of so many rows. Their sums are always float64, since a wide kernel needs that."""
+    return np.float32 if len(rows) >= MANY_ROWS and rows.width >= MANY_COORDINATES else np.float64
 
 
 def median_distance(points: Floats) -> float:

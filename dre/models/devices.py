@@ -1,4 +1,4 @@
-"""Where kernel work and networks run: NumPy on the CPU, or PyTorch on a GPU."""
+"""Where matrix products run: NumPy on the CPU, or PyTorch on a GPU."""
 
 import json
 import os
@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from typing import NamedTuple
 
 from dre.errors import InputError
-from dre.models.arrays import Array, Floats
+from dre.models.arrays import Array
 
 # This variable names a PyTorch device to use in place of the GPU. With "cpu", the GPU's code runs on any machine.
 STAND_IN_VARIABLE = "DRE_TORCH_DEVICE"
@@ -81,7 +81,7 @@ def usable_gpus() -> list[str]:
     return [listed.split(",")[index] if listed else str(index) for index, _ in _usable(trials)]
 
 
-def placed(values: Floats, device: str) -> Array:
+def placed(values: Array, device: str) -> Array:
     """The values on this process's GPU, if the setting `device` allows it and there is one."""
     if device != "cpu" and (gpu := own_gpu()):
         import torch
@@ -92,6 +92,11 @@ def placed(values: Floats, device: str) -> Array:
             "The setting device is cuda, but PyTorch can use no GPU. Install the torch extra, or use --device auto."
         )
     return values
+
+
+def if_present(device: str) -> str:
+    """The setting for work that any worker may get: it uses a GPU if that worker has one."""
+    return "cpu" if device == "cpu" else "auto"
 
 
 def device_name(array: Array) -> str:

@@ -6,10 +6,19 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from dre.models.arrays import Array, Floats, Ints, block_bytes, block_slices, generator, to_numpy
-from dre.models.bases import Bandwidths, Basis, Gaussian, median_distance, polynomials, several_bandwidths
-from dre.models.devices import device_name, placed, shrinking
+from dre.models.bases import (
+    Bandwidths,
+    Basis,
+    Gaussian,
+    median_distance,
+    polynomials,
+    several_bandwidths,
+    working_precision,
+)
+from dre.models.devices import device_name, if_present, placed, shrinking
 from dre.models.family import Candidates, Family, ModelInfo, held_out_scores, lambda_variants
 from dre.models.losses import LOSSES, Loss
 from dre.models.rows import Rows
@@ -67,7 +76,9 @@ class Kernel(Family[Problems, float, KernelFit]):
             infos += [
                 self._describe(basis, fit.strength, solution) for fit, (_, solution) in zip(fits, results, strict=True)
             ]
-        predict = KernelModels(models, self.settings.device != "cpu", self.settings.memory_mb * 2**20)
+        predict = KernelModels(
+            models, if_present(self.settings.device), self.settings.memory_mb * 2**20, working_precision(sample.rows)
+        )
         return Candidates(tuple(infos), self.loss, held_out_scores(predict, sample, len(infos)), predict)
 
     def _describe(self, basis: Basis, strength: float, solution: Solution) -> ModelInfo:
@@ -101,24 +112,27 @@ class KernelModels:
     """Kept in NumPy, so that they can travel to a worker with no GPU."""
 
     models: list[tuple[Basis, Floats]]  # The coefficients have the shape (size, lambdas, folds).
-    may_use_gpu: bool
+    device: str
     budget: int
+    precision: DTypeLike
 
     def __call__(self, rows: Rows, used: Ints | None = None, fold: int | None = None) -> Floats:
-        n_lambdas, device = self.models[0][1].shape[1], "auto" if self.may_use_gpu else "cpu"
+        n_lambdas, device = self.models[0][1].shape[1], self.device
         owners, lambdas = np.divmod(np.arange(len(self.models) * n_lambdas) if used is None else used, n_lambdas)
         work = []
         for index in np.unique(owners):
             basis, paths = self.models[index]
             chosen = (paths.mean(axis=2) if fold is None else paths[:, :, fold])[:, lambdas[owners == index]]
-            work.append((replace(basis, anchor=placed(basis.anchor, device)), placed(chosen, device)))
-        return shrinking(partial(_scores, work, rows), self.budget)
+            work.append(
+                (replace(basis, anchor=placed(basis.anchor, device)), placed(chosen.astype(self.precision), device))
+            )
+        return shrinking(partial(_scores, work, rows, self.precision), self.budget)
 
 
-def _scores(work: list[tuple[Basis, Array]], rows: Rows, budget: int) -> Floats:
+def _scores(work: list[tuple[Basis, Array]], rows: Rows, precision: DTypeLike, budget: int) -> Floats:
     scores = np.empty((len(rows), sum(chosen.shape[1] for _, chosen in work)), np.float32)
     row_bytes = 8 * (max(basis.size for basis, _ in work) + rows.width)
     for block in block_slices(len(rows), row_bytes, block_bytes(work[0][1], budget)):
-        points = {view: rows[block].points(view) for view in {basis.view for basis, _ in work}}
+        points = {view: rows[block].points(view, precision) for view in {basis.view for basis, _ in work}}
         scores[block] = np.hstack([to_numpy(basis.features(points[basis.view]) @ chosen) for basis, chosen in work])
     return scores

@@ -1,18 +1,21 @@
 """Minimising risk + lambda/2 |f|^2 on a Nystrom basis, for all folds at once, through the array API."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg.lapack import dpotrs
 
 from dre.models.arrays import Array, Floats, block_bytes, block_slices, like, namespace
-from dre.models.bases import Basis
+from dre.models.bases import Basis, working_precision
 from dre.models.losses import Loss
 from dre.models.rows import Rows
 from dre.models.samples import Sample
 
 # A direct solve has converged if its squared residual is below this share of the squared right-hand side.
 RESIDUAL_TOLERANCE = 1e-6
+SILENT_GRADIENT = 1e-10  # Where the sides agree, the squared right-hand side is rounding error below this.
 # Conjugate gradients stop once the preconditioned squared gradient is below this share of its first value.
 GRADIENT_TOLERANCE = 1e-6
 LINE_SEARCH_STEPS = 20
@@ -54,10 +57,19 @@ class QuadraticProblem:
     def solve(self, strength: float, max_iterations: int) -> Solution:
         xp = namespace(self.penalty)
         systems = self.hessians + strength * self.penalty
-        coefficients = xp.linalg.solve(systems, -self.gradients)
+        coefficients = _solve_definite(systems, -self.gradients)
         misfit = xp.sum((systems @ coefficients + self.gradients) ** 2)
-        residual = float(misfit) / max(float(xp.sum(self.gradients**2)), 1e-300)
+        residual = float(misfit) / max(float(xp.sum(self.gradients**2)), SILENT_GRADIENT)
         return Solution(coefficients[:, :, 0].T, residual < RESIDUAL_TOLERANCE, 1, residual)
+
+
+def _solve_definite(systems: Array, targets: Array) -> Array:
+    """Cholesky's factor takes half the time. The array API cannot use one, and rounding can leave a system without."""
+    if isinstance(systems, np.ndarray):
+        with suppress(np.linalg.LinAlgError):
+            roots = (np.linalg.cholesky(system.T).T for system in systems)  # LAPACK reads by columns.
+            return np.stack([dpotrs(root, target)[0] for root, target in zip(roots, targets, strict=True)])
+    return namespace(systems).linalg.solve(systems, targets)
 
 
 def _moments(
@@ -65,10 +77,10 @@ def _moments(
 ) -> tuple[Array, Array, Array]:
     """The weighted sums of 1, of the features and of their outer products, with the type and device of `model`."""
     xp = namespace(model)
-    weights = sample.survey_weights[rows]
+    weights, precision = sample.survey_weights[rows], working_precision(sample.rows)
     first, second = xp.zeros_like(model[:, :1]), xp.zeros_like(model)
     for block in block_slices(len(rows), 8 * (basis.size + sample.rows.width), block_bytes(model, budget)):
-        features = basis.features(sample.rows[rows[block]].points(basis.view))
+        features = like(basis.features(sample.rows[rows[block]].points(basis.view, precision)), model)
         root = like(np.sqrt(weights[block, None]), model)
         if (weights != 1).any():
             features *= root
@@ -105,9 +117,9 @@ class WhitenedFeatures:
 
     def _make(self, block: slice) -> Array:
         xp = namespace(self.whitening)
-        raw = self.basis.features(self.rows[block].points(self.basis.view))
-        whitened = xp.astype(raw, self.working_whitening.dtype, copy=False) @ self.working_whitening
-        return xp.astype(whitened, xp.float32, copy=False)
+        precision = np.float32 if self.working_whitening.dtype == xp.float32 else np.float64
+        raw = self.basis.features(self.rows[block].points(self.basis.view, precision))
+        return xp.astype(raw @ self.working_whitening, xp.float32, copy=False)
 
     def __iter__(self) -> Iterator[tuple[slice, Array]]:
         for index, block in enumerate(self.slices):
@@ -138,6 +150,7 @@ class SmoothProblem:
     loss: Loss
     labels: Array  # The shape is (n, 1).
     weights: Array  # The shape is (n, folds).
+    first_gradient: Array  # Every lambda starts from the same scores.
 
     @classmethod
     def build(cls, basis: Basis, loss: Loss, sample: Sample, budget: int) -> SmoothProblem:
@@ -148,13 +161,9 @@ class SmoothProblem:
 
         balanced = sample.balanced_weights()
         variances: Array = sum(placed(like(balanced[block], part) @ (part * part)) for block, part in features)
-        return cls(
-            features,
-            variances[:, None],
-            loss,
-            placed(sample.labels[:, None]),
-            placed(sample.training_weights()),
-        )
+        labels, weights = placed(sample.labels[:, None]), placed(sample.training_weights())
+        gradient = features.transposed_times(weights * loss.derivatives(labels, 0 * weights)[0])
+        return cls(features, variances[:, None], loss, labels, weights, gradient)
 
     def solve(self, strength: float, max_iterations: int) -> Solution:
         xp = namespace(self.weights)
@@ -163,7 +172,8 @@ class SmoothProblem:
         direction, previous, previous_size, start = 0.0, 0.0, 1.0, None
         for iteration in range(max_iterations + 1):
             slopes, curvatures = self.loss.derivatives(self.labels, scores)
-            gradient = self.features.transposed_times(self.weights * slopes) + strength * coefficients
+            gradient = self.features.transposed_times(self.weights * slopes) if iteration else self.first_gradient
+            gradient = gradient + strength * coefficients
             step = gradient / (self.variances * xp.sum(self.weights * curvatures, axis=0) + strength)
             size = xp.clip(xp.sum(gradient * step, axis=0), 1e-300, None)
             # Where the sides agree, the first gradient is float32 rounding error and cannot be reduced.
