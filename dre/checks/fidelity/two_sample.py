@@ -5,13 +5,15 @@ under every permutation. Trees and cross-tables learn on one half of the rows an
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import logsumexp
 
-from dre.models.arrays import Floats, block_slices, generator
-from dre.models.bases import Bandwidths, Basis, several_bandwidths
+from dre.models.arrays import Array, Floats, block_slices, generator, like, namespace, to_numpy
+from dre.models.bases import Bandwidths, Basis, several_bandwidths, working_precision
 from dre.models.crosstables import Screened, training_rows
+from dre.models.devices import placed
 from dre.models.rows import Rows
 from dre.models.samples import Pooled
 from dre.models.trees import quick_booster, tree_matrix
@@ -31,6 +33,7 @@ TREE_ROUNDS = 40
 TREE_ROWS = 100_000
 TABLE_WEIGHT = 3  # Cross-tables are silent unless they find something, while trees always add noise.
 SCORE_GROUPS = 64
+PRODUCT_FEATURES = 200  # With fewer, reading the labelings would take longer than multiplying them.
 
 
 class TwoSampleTest(Record):
@@ -49,9 +52,11 @@ def two_sample_test(pooled: Pooled, settings: Settings) -> TwoSampleTest:
     pooled = pooled.among(pooled.one_row_a_unit(generator(settings.seed, "test units")))
     part = pooled.among(pooled.subsample(settings.test_rows, rng))
     n_real, n_rows = part.n_real, len(part)
-    labels = _labelings(part, settings.permutations, rng)
+    labels = placed(_labelings(part, settings.permutations, rng), settings.device)
     bases = several_bandwidths(part.rows[rng.permutation(n_rows)[:1_000]], CENTRES, BANDWIDTHS)
-    fits = [_kernel_fits(basis, part.rows, labels) for basis in bases]
+    fits = [
+        _kernel_fits(replace(basis, anchor=placed(basis.anchor, settings.device)), part.rows, labels) for basis in bases
+    ]
     forms = np.vstack([form for form, _ in fits])
     kernels = logsumexp(_standardised(forms), axis=0)
     moments = _moment_evidence(part.rows, labels, rng)
@@ -100,33 +105,45 @@ def _standardised(statistics: Floats) -> Floats:
     return (statistics - statistics.mean(axis=1, keepdims=True)) / (statistics.std(axis=1, keepdims=True) + 1e-6)
 
 
-def _kernel_fits(basis: Basis, rows: Rows, labels: Floats) -> tuple[Floats, Floats]:
+def _kernel_fits(basis: Basis, rows: Rows, labels: Array) -> tuple[Floats, Floats]:
     """y' H y for the ridge operator H of each lambda, and |H y|^2 (the pMSE) for the least."""
-    whitening = basis.whitening()
+    xp, whitening, precision = namespace(labels), basis.whitening(), working_precision(rows)
     blocks = block_slices(len(rows), 8 * (basis.size + rows.width))
-    features = np.vstack([basis.features(rows[block].points(basis.view)) @ whitening for block in blocks])
-    features -= features.mean(axis=0)
-    variances, axes = np.linalg.eigh(features.T @ features / len(rows))
-    energies = (labels @ features.astype(np.float32) @ axes).T ** 2 / len(rows)
+    raw = (basis.features(rows[block].points(basis.view, precision)) for block in blocks)
+    features = xp.concat([each @ like(whitening, each) for each in raw])
+    features -= xp.mean(features, axis=0)
+    variances, axes = np.linalg.eigh(to_numpy(features.T @ features).astype(float) / len(rows))
+    energies = (to_numpy(labels @ like(features, labels)) @ axes).T ** 2 / len(rows)
     filters = 1 / (variances + STRENGTHS[:, None] / len(rows))
     return filters @ energies, (variances * filters[0] ** 2) @ energies
 
 
-def _moment_evidence(rows: Rows, labels: Floats, rng: np.random.Generator) -> Floats:
+def _moment_evidence(rows: Rows, labels: Array, rng: np.random.Generator) -> Floats:
     """log mean exp(temper z^2) over single columns, linear pairs and curved pairs: a few large z decide it."""
     groups = []
     for batches in _moment_groups(rows, rng):
         squares = []
-        for features in batches:
-            features = features - features.mean(axis=0)
+        for features in _widened(batches):
+            features -= features.mean(axis=0)
             power = features**2
             size = power.sum(axis=0)
             # A feature that a handful of rows carry has a z far from normal, and would drown the rest.
-            usable = (size > 1e-6 * len(rows)) & (size**2 > 8 * (power**2).sum(axis=0))
-            squares.append((labels @ (features[:, usable] / np.sqrt(size[usable]))) ** 2)
+            usable = (size > 1e-6 * len(rows)) & (size**2 > 8 * np.einsum("nf,nf->f", power, power))
+            squares.append(to_numpy(labels @ like(features, labels))[:, usable] ** 2 / size[usable])
         if count := sum(batch.shape[1] for batch in squares):
             groups.append(logsumexp(MOMENT_TEMPER * np.hstack(squares), axis=1) - np.log(count))
     return logsumexp(groups, axis=0) - np.log(len(groups)) if groups else np.zeros(len(labels))
+
+
+def _widened(batches: Iterator[Floats]) -> Iterator[Floats]:
+    waiting: list[Floats] = []
+    for batch in batches:
+        waiting.append(batch)
+        if sum(each.shape[1] for each in waiting) >= PRODUCT_FEATURES:
+            yield np.hstack(waiting)
+            waiting.clear()
+    if waiting:
+        yield np.hstack(waiting)
 
 
 def _moment_groups(rows: Rows, rng: np.random.Generator) -> list[Iterator[Floats]]:
@@ -156,7 +173,7 @@ def _tree_p_value(pooled: Pooled, settings: Settings, rng: np.random.Generator) 
         return 1.0
     booster = quick_booster(pooled, trains, TREE_ROUNDS, settings.seed)
     tables = Screened.whole(pooled.among(pooled.subsample(training_rows(pooled), rng, trains))).fit()
-    by_trees = np.asarray(booster.predict(tree_matrix(pooled.rows, unseen), raw_score=True, num_threads=1))
+    by_trees = np.asarray(booster.predict(tree_matrix(pooled.rows[unseen]), raw_score=True, num_threads=1))
     scores = np.tanh(by_trees / 2) + TABLE_WEIGHT * np.tanh(tables.log_ratios(pooled.rows[unseen]) / 2)
     groups = np.round(scores / (np.abs(scores).max() or 1) * SCORE_GROUPS).astype(int)
     values, sizes = np.unique(groups, return_counts=True)
