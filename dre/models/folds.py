@@ -6,13 +6,13 @@ never looked at, so they stay exchangeable when both tables have one distributio
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from pandas import factorize
 
-from dre.models.arrays import Flags, Floats, Ints, block_slices, generator, squared_distances
+from dre.models.arrays import Flags, Floats, Ints, block_slices, generator
 from dre.models.rows import Rows
 from dre.models.samples import Pooled, Sample
 from dre.settings import Settings
@@ -20,6 +20,7 @@ from dre.settings import Settings
 CELL_ROWS = 512
 SEARCH_TREES = 2  # Twins that one tree parts usually share a cell of the other.
 SPLIT_SAMPLE = 256
+DIRECTIONS, PROJECTED_CELLS = 32, 3_000_000  # A sample with more coordinates than this in all is projected.
 TIE_NOISE = 1e-9  # This is far above rounding error, so ties fall the same way under any BLAS.
 
 Cut = Callable[[Rows, Ints], Flags]  # A cut says which of the given rows go to its left.
@@ -43,17 +44,47 @@ def _unit_means(rows: Rows, units: Ints) -> Rows:
     return Rows.of_numbers(means, means)
 
 
+@dataclass(frozen=True, repr=False)
+class Places:
+    """Where the rows of a sample lie. A large one is projected on a few random directions, which keeps twins close."""
+
+    directions: Floats | None
+    points: Floats
+
+    @classmethod
+    def of(cls, rows: Rows) -> Places:
+        is_large = rows.width > DIRECTIONS and len(rows) * rows.width > PROJECTED_CELLS
+        directions = (
+            np.random.default_rng(0).standard_normal((rows.width, DIRECTIONS), np.float32) if is_large else None
+        )
+        places = cls(directions, np.empty(0))
+        return replace(places, points=places.of_others(rows))
+
+    def of_others(self, rows: Rows) -> Floats:
+        if self.directions is None:
+            return rows.points("standard")
+        blocks = block_slices(len(rows), 8 * rows.width)
+        return np.vstack([rows[block].points("standard", np.float32) @ self.directions for block in blocks])
+
+
+def _distances(points: Floats, others: Floats, extras: Floats) -> Floats:
+    """Squared distances in float64, with an extra for each of the others, from one matrix product."""
+    points, others = points.astype(float), others.astype(float)
+    left = np.column_stack([points, np.vecdot(points, points), np.ones(len(points))])
+    return left @ np.column_stack([-2 * others, np.ones(len(others)), np.vecdot(others, others) + extras]).T
+
+
 def find_twins(rows: Rows, rng: np.random.Generator) -> Ints:
     """Each row's twin, or its own index: identical rows pair first, then mutual nearest neighbours."""
     twins = _pair_identical(rows, rng)
     indices = np.arange(len(rows))
     single = rng.permutation(indices[twins == indices])
     nearest, distance = indices.copy(), np.full(len(rows), np.inf)
+    places = Places.of(rows)
     for _ in range(SEARCH_TREES if len(single) > CELL_ROWS else 1):
         for cell in _cells(rows, single, rng):
-            points = rows[cell].points("standard")
-            distances = squared_distances(points, points)
-            distances += TIE_NOISE * rng.random(len(cell))
+            points = places.points[cell]
+            distances = _distances(points, points, TIE_NOISE * rng.random(len(cell)))
             np.fill_diagonal(distances, np.inf)
             best = distances.argmin(axis=1)
             found = distances[np.arange(len(cell)), best]
@@ -78,6 +109,7 @@ class FoldFinder:
     def __init__(self, sample: Sample, seed: int) -> None:
         self.sample, rng = sample, generator(seed, "fold finder")
         self.tie_noise = TIE_NOISE * rng.random(len(sample))
+        self.places = Places.of(sample.rows)
         order = rng.permutation(len(sample))
         self.root = self._grow(order[np.unique(sample.identities[1][order], return_index=True)[1]], rng)
 
@@ -95,15 +127,15 @@ class FoldFinder:
 
     def folds_of(self, rows: Rows) -> Ints:
         folds, pending = np.empty(len(rows), int), [(self.root, np.arange(len(rows)))]
+        points = self.places.of_others(rows)
         while pending:
             node, members = pending.pop()
             if isinstance(node, _Branch):
                 left = node.cut(rows, members)
                 pending += [each for each in ((node.left, members[left]), (node.right, members[~left])) if len(each[1])]
                 continue
-            sampled = self.sample.rows[node].points("standard")
-            for block in block_slices(len(members), 8 * (len(node) + rows.width)):
-                distances = squared_distances(rows[members[block]].points("standard"), sampled) + self.tie_noise[node]
+            for block in block_slices(len(members), 8 * len(node)):
+                distances = _distances(points[members[block]], self.places.points[node], self.tie_noise[node])
                 folds[members[block]] = self.sample.folds[node[distances.argmin(axis=1)]]
         return folds
 
