@@ -16,6 +16,7 @@ import typer
 
 from deployments import terminal
 from deployments.flags import with_settings
+from deployments.imports import import_boosting_alone
 from dre.config import DEFAULT_FILE, Config, load_config
 from dre.errors import DreError, InputError
 from dre.names import checked_name, name_after
@@ -127,6 +128,7 @@ def evaluate(
     if weights_out and exposed_out and weights_out.resolve() == exposed_out.resolve():
         raise InputError("--weights-out and --exposed-out name the same file. Give each its own.")
     with terminal.progress() as progress:
+        import_boosting_alone()
         from dre import evaluation
 
         report = evaluation.evaluate(real, synthetic, holdout=holdout, settings=settings, progress=progress)
@@ -162,6 +164,7 @@ def repair(
     if report_out and report_out.resolve().is_relative_to(out.resolve()):
         raise InputError("--report-out lies within --out. Give each its own place.")
     with terminal.progress() as progress:
+        import_boosting_alone()
         from dre import repairing
 
         repaired = repairing.repair(
@@ -207,6 +210,7 @@ def compare(
     _check_folder("--out", page and page.parent)
     are_distinct = len(set(map(name_after, synthetic))) == len(synthetic)
     with terminal.progress() as progress:
+        import_boosting_alone()
         from dre import evaluation
 
         candidates = {name_after(path): path for path in synthetic} if are_distinct else synthetic

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import IO, Any, Literal, Protocol
 
 import numpy as np
@@ -52,6 +53,14 @@ class RawTable:
 
     def __len__(self) -> int:
         return self.cells.num_rows
+
+    @cached_property
+    def readings(self) -> dict[object, Any]:
+        """Columns that have been read, by how. Each is needed by several checks."""
+        return {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "readings"}
 
 
 class Extent(Protocol):

@@ -18,8 +18,10 @@ from dre.models.arrays import Flags, Floats
 
 Step = Callable[[Cells], Cells]
 
+KEPT_CELLS = 6_000_000  # The columns of a larger table are read again each time, to spare the memory.
 
-@dataclass(frozen=True, repr=False)
+
+@dataclass(frozen=True, repr=False, eq=False)
 class Recipe:
     """How one column of one table is read."""
 
@@ -27,9 +29,13 @@ class Recipe:
     steps: tuple[Step, ...] = ()
 
     def read(self, table: RawTable) -> Cells:
+        if self in table.readings:
+            return table.readings[self]
         cells = stored_cells(table.cells.column(self.stored_name))
         for step in self.steps:
             cells = step(cells)
+        if len(table) * table.cells.num_columns <= KEPT_CELLS:
+            table.readings[self] = cells
         return cells
 
 

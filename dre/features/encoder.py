@@ -110,7 +110,8 @@ class Encoder:
                     descriptions.add_compared(pooled, pair.recipes, by_side)
             if column.kind in ("key", "text") and descriptions:
                 descriptions.add_unique(column.name, pair.real, pair.synthetic, by_side)
-        encoding, rows = features.finish(self.nesting)
+        # Only a report, trees and cross-tables have a use for derived features.
+        encoding, rows = features.finish(self.nesting, describe or not {"trees", "tables"}.isdisjoint(settings.models))
         if descriptions:
             descriptions = descriptions.with_echoes(real_columns, [c.name for c in columns if c.role == "extra"])
 

@@ -46,7 +46,7 @@ class Fitting:
             self.parts += [_encoded(block, [pooled]) for kind in COLUMN_BLOCKS for block in kind.fit(pooled)]
         return pooled
 
-    def finish(self, nesting: Nesting) -> tuple[Encoding, Rows]:
+    def finish(self, nesting: Nesting, derives: bool = True) -> tuple[Encoding, Rows]:
         if not self.readers:
             raise InputError(
                 f"{self.samples[0].label} has no column left to compare: all are keys, names, excluded or absent "
@@ -55,7 +55,8 @@ class Fitting:
         # The order of the columns in a file must move no result.
         self.parts.sort(key=lambda part: canonical_order(part[0].columns[0]))
         self._add_texts()
-        suspects = self._add_derived()
+        suspects = self._add_derived() if derives else []
+        del self.probe  # It refers back to this object, and so would keep both samples alive.
         by_array = [
             [(block, place) for block, rows in self.parts for place in range(getattr(rows, name).shape[1])]
             for name in ("ranks", "derived", "codes")
@@ -87,7 +88,6 @@ class Fitting:
         scales = {name: self.probe.scales[name] for name in sorted(self.probe.scales, key=canonical_order)}
         cells = {name: self.probe.cells[name] for name in sorted(self.probe.cells, key=canonical_order)}
         probe, read = replace(self.probe, scales=scales, cells=cells), lru_cache(8)(self._read)
-        del self.probe  # It refers back to this object, and so would keep both samples alive.
         members = probe.rows[0], len(self.samples[0]) + probe.rows[1]
         real, other = (Rows.side_by_side([rows[side] for _, rows in self.parts]) for side in members)
         kept, suspects = choose(

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from pandas import factorize
+
 from dre.columns.cells import Cells
 from dre.features.block import ColumnBlock, PooledColumn
 from dre.features.scales import Scale
@@ -22,5 +24,5 @@ class Numeric(ColumnBlock):
             yield cls((pooled.column.name,), pooled.scale)
 
     def encode(self, cells: Sequence[Cells]) -> Rows:
-        numbers = cells[0].numbers
-        return Rows.of_numbers(self.scale.standard(numbers)[:, None], self.scale.ranks(numbers)[:, None])
+        positions, numbers = factorize(cells[0].numbers, use_na_sentinel=False)  # Most columns repeat a few values.
+        return Rows.of_numbers(self.scale.standard(numbers)[:, None], self.scale.ranks(numbers)[:, None])[positions]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from clevercsv import Detector
+lazy from clevercsv import Detector  # It is slow to import, and most files leave it no choice.
 
 from dre import limits
 from dre.errors import UnreadableError
@@ -36,7 +36,8 @@ class Dialect:
                     return dialect
         if has_quoted_names:
             return cls(" ")
-        found = Detector().detect("".join(lines[: grids.PREVIEW_ROWS])[:SNIFF_CHARACTERS], delimiters=DELIMITERS)
+        start = "".join(lines[: grids.PREVIEW_ROWS])[:SNIFF_CHARACTERS]
+        found = set(start) & set(DELIMITERS) - {","} and Detector().detect(start, delimiters=DELIMITERS)
         return cls((found and found.delimiter) or ",")
 
     def _fits(self, lines: Sequence[str]) -> bool:

@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy.special import ndtri
-lazy from scipy.stats import rankdata  # This is slow to import, and only training needs it.
 
 from dre.models.arrays import Floats, block_slices
 from dre.models.rows import Rows
@@ -22,8 +21,11 @@ def contrasts(rows: Rows, count: int) -> Floats:
     for feature in range(rows.n_features):
         values = rows.feature(feature)
         if feature < rows.n_ordered:
-            places = (rankdata(values, nan_policy="omit") - 0.5) / max(np.count_nonzero(~np.isnan(values)), 1)
-            result[:, feature] = np.nan_to_num(np.cos(np.pi * np.outer(places, np.arange(1, count + 1))))
+            distinct, positions, sizes = np.unique(values, return_inverse=True, return_counts=True)
+            places = (sizes.cumsum() - sizes / 2) / max(sizes @ (is_known := ~np.isnan(distinct)), 1)
+            result[:, feature] = (np.cos(np.pi * np.outer(places, np.arange(1, count + 1))) * is_known[:, None])[
+                positions
+            ]
         else:
             result[:, feature] = level_sets[values % len(level_sets)]
     result -= result.mean(axis=0)

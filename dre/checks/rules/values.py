@@ -35,11 +35,13 @@ class KnownValues(Rules):
 
     def broken(self, read: Read, was_learned: Flags) -> Ints:
         cells = read(self.columns[0])
-        is_new = np.append(self.states.counts, 0)[read.codes(self.columns[0], self.states)] <= was_learned
         is_judged = ~cells.is_missing
         # Such numbers are left to the rules on ranges and steps.
         if self.states.has_only_signs or self.states.has_many_values:
             is_judged &= np.isnan(cells.numbers)
+        if not is_judged.any():
+            return np.full(len(is_judged), NO_BREACH)
+        is_new = np.append(self.states.counts, 0)[read.codes(self.columns[0], self.states)] <= was_learned
         return np.where(is_new & is_judged, 0, NO_BREACH)
 
 
