@@ -1,7 +1,7 @@
 """The library's functions, which run the pipeline in this process."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Unpack
 
@@ -143,18 +143,23 @@ def ranked(
     files = {name: open_table(each, "synthetic") for name, each in candidates.items() if _is_path(each)}
     prepared = prepare_real(run, real_source, chosen, is_reused=len(candidates) + len(beside) > 1)
 
-    def judged(name: str, settings: Settings) -> Report:
-        source = files.get(name) or open_table(candidates[name], "synthetic")
-        return run_pipeline(run, {"synthetic": source, **beside}, settings, real=prepared).report
+    def judged(names: Iterable[str], settings: Settings) -> Iterator[tuple[str, Report]]:
+        judged_holdout = None
+        for name in names:
+            sources = {"synthetic": files.get(name) or open_table(candidates[name], "synthetic"), **beside}
+            outcome = run_pipeline(run, sources, settings, real=prepared, holdout=judged_holdout)
+            judged_holdout, report = outcome.holdout, outcome.report
+            del outcome  # Its sample and models need not wait for the next release's.
+            yield name, report
 
-    reports = {name: judged(name, chosen) for name in candidates}
+    reports = dict(judged(candidates, chosen))
     scored = {name: [column.name for column in report.columns if column.used] for name, report in reports.items()}
     if not (shared := sorted(set.intersection(*map(set, scored.values())))):
         raise InputError("The candidates share no column that can be scored. Leave out the ones that lack most.")
     narrow = chosen.model_copy(
         update={"include": tuple(shared), "rules": (), "analyses": (), "by": None, "target": None}
     )
-    rescored = {name: judged(name, narrow) for name, columns in scored.items() if len(columns) > len(shared)}
+    rescored = dict(judged((name for name, columns in scored.items() if len(columns) > len(shared)), narrow))
     return ranking(reports, reports | rescored)
 
 

@@ -16,6 +16,7 @@ from dre.features.comparison import Comparison
 from dre.io.partitions import Partition, taken
 from dre.limits import MAX_ROWS
 from dre.models.arrays import Floats
+from dre.models.devices import if_present
 from dre.models.portfolio import Aggregate
 from dre.models.rows import Rows
 from dre.models.sums import Sums
@@ -73,7 +74,11 @@ def score_partition(
                 cells = taken(batch, np.delete(np.arange(len(batch)), sampled))
                 cells = comparison.encoding.nesting.unpacked(cells)
                 found, counts = _score_unsampled(comparison, model, side, cells)
-                matches, topics = searched[role].search.scan(side, cells) if role in searched else ({}, {})
+                matches, topics = (
+                    searched[role].search.scan(side, cells, if_present(comparison.settings.device))
+                    if role in searched
+                    else ({}, {})
+                )
                 log_ratios[role][cells.row_numbers - partition.first_row] = found
                 summaries[role] = Summary.merged([summaries[role], Summary(counts, matches)])
                 entries.append((role, {topic: narrowed(block) for topic, block in topics.items()}))

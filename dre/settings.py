@@ -85,7 +85,7 @@ class Settings(BaseModel):
         description="Most rows a side that are held in memory and train; the rest are scored in partitions.",
     )
     device: Literal["auto", "cpu", "cuda"] = Field(
-        "auto", description="Where kernels and networks run: auto, cpu or cuda."
+        "auto", description="Where kernels, networks, the search and the test run: auto, cpu or cuda."
     )
     memory_mb: int = Field(1024, ge=1, description="Budget for blocks of kernel features, in MB.")
 

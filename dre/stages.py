@@ -15,6 +15,7 @@ from dre import scoring
 from dre.checks.disclosure.joining import Tallies
 from dre.checks.disclosure.plan import Searched, search_samples
 from dre.checks.evidence import Evidence
+from dre.checks.fidelity.attribution import BLAME_LEVEL, Part, attribute
 from dre.checks.fidelity.divergences import Utility, score
 from dre.checks.fidelity.ratios import Ratios
 from dre.checks.fidelity.two_sample import TwoSampleTest, two_sample_test
@@ -179,6 +180,13 @@ def run_test(comparison: Comparison) -> TwoSampleTest:
     return two_sample_test(comparison.sample, comparison.settings)
 
 
+@stage("share out blame", "blame")
+def share_out_blame(comparison: Comparison, test: TwoSampleTest) -> dict[str, Part] | None:
+    """The test shows early on that there is blame to share out. Otherwise the report does so, if it has to."""
+    is_found = test.p_value <= BLAME_LEVEL
+    return attribute(comparison.sample, comparison.encoding.sources, comparison.settings.seed) if is_found else None
+
+
 @stage("seek copies", "copying")
 def seek_copies(comparison: Comparison, encoder: Encoder, other: Sampled, holdout: Sampled | None) -> Searched:
     """Search the sampled rows for real people. The other rows are searched with their partitions."""
@@ -188,6 +196,7 @@ def seek_copies(comparison: Comparison, encoder: Encoder, other: Sampled, holdou
         with_clusters(cells, comparison.clusters),
         holdout.rows if holdout else None,
         comparison.learned["disclosure"],
+        comparison.settings.device,
     )
 
 
@@ -261,6 +270,7 @@ def report(
     tallies: Mapping[str, Tallies],
     replicate_scores: Sequence[Utility],
     units: Mapping[str, tuple[Wholes, TwoSampleTest]],
+    attributed: Mapping[str, Part] | None,
     inputs: Mapping[str, InputRecord],
 ) -> Report:
     """Measure the release, and the holdout if there is one, and run every check."""
@@ -274,7 +284,7 @@ def report(
         )
 
     holdout = evidence("holdout") if "holdout" in fitted else None
-    return assemble(evidence("synthetic", holdout), fitted["synthetic"][1], inputs)
+    return assemble(replace(evidence("synthetic", holdout), attributed=attributed), fitted["synthetic"][1], inputs)
 
 
 @stage("merge reports", "report")

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.stats import ks_2samp
 from sklearn.metrics import roc_auc_score
 
-from dre.checks.disclosure import index, search
+from dre.checks.disclosure import rarity, search
 from dre.checks.disclosure.records import RecordReader
 from dre.checks.fidelity.divergences import divergences, score
 from dre.checks.fidelity.propensity import propensity
@@ -55,7 +55,7 @@ def test_the_search_for_matches_finds_what_brute_force_does(
     table, cells = mixed_records(rng, n_real + 25, n_numbers, n_levels, decimals, units)
     # The queries are real rows, copies of real rows, and fresh rows.
     chosen = np.concatenate([own := rng.integers(n_real, size=25), own, n_real + np.arange(25)])
-    rarities = rng.integers(1_500, size=(75, n_numbers + 2)).astype(np.float32) / index.STEPS_A_NAT
+    rarities = rng.integers(1_500, size=(75, n_numbers + 2)).astype(np.float32) / rarity.STEPS_A_NAT
     queries = search.Queries(table[chosen], rarities, np.arange(75) < 25)
     sought, real = cells[chosen][:, None], cells[None, :n_real]
     numbers = [np.nan_to_num(each[..., :n_numbers], posinf=0) for each in (sought, real)]
@@ -65,9 +65,12 @@ def test_the_search_for_matches_finds_what_brute_force_does(
         "rare cells": ((sought == real) * queries.rarities[:, None]).sum(axis=2),
     }
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(index, "LEAF_ROWS", block)
+        patch.setattr(search, "PILOT_ROWS", block)
         patch.setattr(search, "BLOCK_PAIRS", 512)
-        found = [queries.search(table[rows], 2) for rows in np.array_split(np.arange(n_real), n_batches) if len(rows)]
+        patch.setattr(search, "CHUNK_BYTES", 500 * block)
+        sampled, *batches = filter(len, np.array_split(np.arange(n_real), n_batches))
+        finder, in_sample = search.Finder.started(queries, table[sampled], n_real, 2, "cpu")
+        found = [in_sample, *(finder.search(table[rows], "cpu") for rows in batches)]
     for measure, scores in expected.items():
         scores[:25][units[own, None] == units[:n_real]] = -np.inf
         by_unit = np.transpose([scores[:, units[:n_real] == unit].max(axis=1) for unit in set(units[:n_real])])

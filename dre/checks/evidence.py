@@ -1,6 +1,6 @@
 """All that is known about a table once its rows are scored. Every check works from this."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,6 +9,7 @@ from dre.checks.disclosure.histories import HISTORIES
 from dre.checks.disclosure.joining import Tallies
 from dre.checks.disclosure.plan import Searched
 from dre.checks.disclosure.verbatim import RowCounts
+from dre.checks.fidelity.attribution import Part, attribute
 from dre.checks.fidelity.divergences import Utility, score
 from dre.checks.fidelity.ratios import Ratios
 from dre.checks.fidelity.two_sample import TwoSampleTest, either
@@ -47,6 +48,7 @@ class Evidence:
     replicate_scores : Each copy's own score, for a release that comes in several copies.
     holdout : The holdout against the real table, if there is one.
     wholes, unit_test : The models and the test of whole units, where those are judged.
+    attributed : The columns' parts in the divergence, if those were worked out while the models trained.
     """
 
     comparison: Comparison
@@ -59,6 +61,7 @@ class Evidence:
     holdout: Evidence | None = None
     wholes: Wholes | None = None
     unit_test: TwoSampleTest | None = None
+    attributed: Mapping[str, Part] | None = None
 
     @property
     def sample(self) -> Sample:
@@ -113,6 +116,11 @@ class Evidence:
         """The labels and names that only the release has, and that give no real value away."""
         echoes = self.comparison.descriptions and self.comparison.descriptions.echoes
         return echoes.cleared(self.summary.counts[ECHOES, 0]) if echoes else set()
+
+    def parts(self) -> dict[str, Part]:
+        if self.attributed is None:
+            return attribute(self.sample, self.comparison.encoding.sources, self.settings.seed)
+        return dict(self.attributed)
 
     @cached_property
     def ratios(self) -> Ratios:

@@ -19,7 +19,11 @@ TIE_DISTANCE = 0.01  # Rows within this distance get about the same vote.
 
 
 def guess_rates(
-    questions: Questions, reader: RecordReader, tables: Sequence[tuple[Read, Ints]], rng: np.random.Generator
+    questions: Questions,
+    reader: RecordReader,
+    tables: Sequence[tuple[Read, Ints]],
+    rng: np.random.Generator,
+    device: str,
 ) -> dict[str, dict[str, Fraction]]:
     """For each sensitive column, the people guessed right.
 
@@ -38,7 +42,7 @@ def guess_rates(
         table = keys[known][at_most(np.arange(len(keys[known])), min(TABLE_ROWS, len(keys[1])), rng)]
         records = keys[asked][people]
         queries = Queries(records, np.zeros(records.values.shape, np.float32), np.full(len(people), asked == known))
-        nearest = queries.search(table, VOTERS)["distance"]
+        nearest = queries.search(table, VOTERS, device)["distance"]
         votes = (TIE_DISTANCE - nearest.scores) ** -2
         for name, values in secrets.items():
             voters = [values[known][rows] for rows in nearest.rows.T]

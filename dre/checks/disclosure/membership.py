@@ -55,7 +55,7 @@ class Targets:
     value_ratios: Floats
 
     @classmethod
-    def of(cls, real: Records, release: Records, holdout: Records, rng: np.random.Generator) -> Self:
+    def of(cls, real: Records, release: Records, holdout: Records, rng: np.random.Generator, device: str) -> Self:
         reference = holdout[at_most(np.arange(len(holdout)), REFERENCE_ROWS, rng)]
         independent = [table.one_a_unit(rng) for table in (real, reference)]
         members, outsiders = (table[at_most(np.arange(len(table)), PEOPLE, rng)] for table in independent)
@@ -72,7 +72,8 @@ class Targets:
             others = in_reference[is_own] - count_in(left_out, people.values[is_own])
             scale = (len(reference) - len(left_out)) / len(release)
             value_ratios[is_own] = np.log((in_release[is_own] * scale + min(1, scale) / 2) / (others + 0.5))
-        return cls(queries.as_strangers(), is_member, folds, queries.search(reference, NEIGHBOURS), value_ratios)
+        matches = queries.search(reference, NEIGHBOURS, device)
+        return cls(queries.as_strangers(), is_member, folds, matches, value_ratios)
 
     @property
     def is_unusual(self) -> Flags:

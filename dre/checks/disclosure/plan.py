@@ -17,7 +17,7 @@ from dre.checks.disclosure.near_copies import FIRST_PLANTED, near_copies
 from dre.checks.disclosure.planting import planted_copies
 from dre.checks.disclosure.rarity import Rarity
 from dre.checks.disclosure.records import Read, RecordReader, Records
-from dre.checks.disclosure.search import Matches, Queries
+from dre.checks.disclosure.search import Finder, Matches, Queries
 from dre.checks.disclosure.texts import TextSearch
 from dre.checks.disclosure.values import ValueSearch
 from dre.columns.matching import match_columns, match_names
@@ -49,6 +49,7 @@ class Search:
     queries, groups : Real, synthetic and planted rows whose best real matches are sought, and which of those each is.
     undated : Which columns make up a history without its dates. There are none if the table has no dates.
     targets : The people of the membership attack, whose best synthetic matches are sought.
+    finders : For each side, what seeks those queries or those people among its rows outside the sample.
     """
 
     encoding: Encoding
@@ -61,20 +62,25 @@ class Search:
     questions: Questions
     undated: Flags
     targets: Targets | None
+    finders: Mapping[int, Finder]
 
-    def scan(self, side: int, cells: RawTable, records: Records | None = None) -> tuple[Found, dict[str, Entries]]:
+    def scan(self, side: int, cells: RawTable, device: str) -> tuple[Found, dict[str, Entries]]:
         """The matches among some rows of one side, and those rows' entries for the ledger, by topic."""
+        records = _records(self.reader, _reader(self.encoding, cells, side), cells)
+        matches = self.finders[side].search(records, device) if side in self.finders else {}
+        return self.completed(side, cells, records, matches)
+
+    def completed(
+        self, side: int, cells: RawTable, records: Records, matches: Mapping[str, Matches]
+    ) -> tuple[Found, dict[str, Entries]]:
+        """The rest of a scan, once the side's finder has given its matches."""
         read, rows = _reader(self.encoding, cells, side), cells.row_numbers
-        records = records or _records(self.reader, read, cells)
-        found: dict[tuple[str, str], Matches] = {}
+        found = {(COPIES if side == REAL else MEMBERS, name): each for name, each in matches.items()}
         if side == REAL:
-            found |= {(COPIES, name): each for name, each in self.queries.search(records, 2).items()}
             found |= {
                 (TEXTS, name): each.search(texts_of(read(name)), rows, records.units)
                 for name, each in self.texts.items()
             }
-        elif self.targets:
-            found |= {(MEMBERS, name): each for name, each in self.targets.queries.search(records, NEIGHBOURS).items()}
         is_text = np.array([name in self.reader.free_texts for name in self.reader.names])
         rarities = self.rarity.of_rows(records.values, ~is_text)
         topics = {ROWS: entries(side, records.hashes, rows, rarities.astype(int), cells.unit_keys)}
@@ -116,7 +122,11 @@ class Searched:
 
 
 def search_samples(
-    comparison: Comparison, cells: tuple[RawTable, RawTable], holdout: RawTable | None, questions: Questions
+    comparison: Comparison,
+    cells: tuple[RawTable, RawTable],
+    holdout: RawTable | None,
+    questions: Questions,
+    device: str,
 ) -> Searched:
     """Plan the search, and run it on the samples. The other rows are searched with their partitions."""
     settings, encoding, reader = comparison.settings, comparison.encoding, RecordReader.of(comparison.encoding)
@@ -135,6 +145,7 @@ def search_samples(
     planted, kinds = planted_copies(reader, reads[REAL], len(real), by_rarity, rng)
     groups = np.concatenate([np.repeat([REAL, RELEASE], list(map(len, tested))), FIRST_PLANTED + kinds])
     queries = rarity.queries(Records.joined([real[tested[0]], release[tested[1]], planted]), groups == REAL)
+    finder, in_sample = Finder.started(queries, real, comparison.n_rows[REAL], 2, device)
     search = Search(
         encoding,
         reader,
@@ -146,21 +157,28 @@ def search_samples(
         questions,
         _undated(comparison, reader),
         None,
+        {REAL: finder},
     )
     tables, topics, holdout_fault = list(zip(reads, (real.units, release.units), strict=True)), [], None
     try:
         if holdout is not None:
             read = encoding.reader_of(holdout, settings)
             outsiders = _records(reader, read, holdout)
-            search = replace(search, targets=Targets.of(real, release, outsiders, rng))
+            search = replace(search, targets=Targets.of(real, release, outsiders, rng, device))
             tables.append((read, outsiders.units))
             topics.append(dict(questions.entries(reader, read, HOLDOUT, holdout)))
     except InputError as error:
         holdout_fault = str(error)
-    in_real, of_real = search.scan(REAL, cells[REAL], real)
-    in_release, of_release = search.scan(RELEASE, cells[RELEASE], release)
+    of_members: dict[str, Matches] = {}
+    if search.targets:
+        n_release = comparison.n_rows[RELEASE]
+        finder, of_members = Finder.started(search.targets.queries, release, n_release, NEIGHBOURS, device)
+        search = replace(search, finders={**search.finders, RELEASE: finder})
+    in_real, of_real = search.completed(REAL, cells[REAL], real, in_sample)
+    in_release, of_release = search.completed(RELEASE, cells[RELEASE], release, of_members)
     untested = release[np.delete(np.arange(len(release)), tested[1])[: LISTED_PAIRS // len(real)]]
-    further, n_further = _further_copies(search, in_real, real, untested, len(real) == comparison.n_rows[REAL])
+    is_whole = len(real) == comparison.n_rows[REAL]
+    further, n_further = _further_copies(search, in_real, real, untested if is_whole else untested[:0], device)
     return Searched(
         search,
         {**in_real, **in_release},
@@ -168,7 +186,7 @@ def search_samples(
         exact_values(apart[0], apart[1], reader.names),
         further,
         len(tested[1]) + n_further,
-        guess_rates(questions, reader, tables, rng) if questions.sensitive else {},
+        guess_rates(questions, reader, tables, rng, device) if questions.sensitive else {},
         holdout_fault,
     )
 
@@ -209,11 +227,11 @@ def _value_search(comparison: Comparison, cells: tuple[RawTable, RawTable]) -> V
     return ValueSearch.of(comparison.columns, real, release.names, counterparts, len(real) / comparison.n_rows[REAL])
 
 
-def _further_copies(search: Search, found: Found, real: Records, others: Records, is_whole: bool) -> tuple[Ints, int]:
+def _further_copies(search: Search, found: Found, real: Records, others: Records, device: str) -> tuple[Ints, int]:
     """The near copies among the `others`, and how many were searched. That needs the whole real table at hand."""
-    if len(others) and is_whole:
+    if len(others):
         copies = near_copies(search.queries, search.groups, of_topic(found, COPIES))
         if copies.is_telling.any():
             queries = search.rarity.queries(others, np.zeros(len(others), bool))
-            return np.stack(copies.among(queries, queries.search(real, 2))), len(others)
+            return np.stack(copies.among(queries, queries.search(real, 2, device))), len(others)
     return np.empty((2, 0), int), 0

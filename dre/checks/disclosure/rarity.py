@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dre.checks.disclosure.index import STEPS_A_NAT
 from dre.checks.disclosure.records import Records
 from dre.checks.disclosure.search import Queries
 from dre.models.arrays import Flags, Floats, Ints, block_slices
 from dre.models.sums import Sums
 
+STEPS_A_NAT = 128  # Rarities are counted in such steps, so that float32 adds them up exactly.
 RAREST_SHARE = 1 / 5_000  # Rarer values all count as this rare, so a column's counts stay small enough to send around.
 
 # One row hardly matters to a count this large. Leaving it out would part the tables' scores where those should tie.

@@ -4,19 +4,38 @@ Two measures are needed. The distance finds a copy whose numbers were jittered. 
 one with some cells replaced.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from dre.checks.disclosure.index import MEASURES, Index, leaves
+from dre.checks.disclosure.forest import Forest, Leaves
 from dre.checks.disclosure.records import Records
-from dre.models.arrays import Flags, Floats, Ints, block_slices
+from dre.checks.disclosure.sketch import Sketch
+from dre.models.arrays import (
+    Array,
+    Flags,
+    Floats,
+    Ints,
+    block_slices,
+    evenly_spaced,
+    first_of_each,
+    namespace,
+    rows_at,
+    to_numpy,
+)
+from dre.models.devices import placed
 
-BLOCK_PAIRS = 2**19  # The scores of so many pairs stay in the processor's cache.
-SPARE = 1  # The search keeps one match more than is wanted, since float32 may misorder two that are almost equal.
+MEASURES = "distance", "rare cells"
+BLOCK_PAIRS = 2**18  # The scores of so many pairs stay in the processor's cache.
+CHUNK_BYTES = 2**27  # The coordinates of so many rows are held at once.
+HELD_PAIRS = 1_000_000  # Once so many pairs are in the running, all but the best are dropped.
+SPARE = 3  # So many matches more than are wanted get an exact score, since rough scores may misorder them.
+PILOT_ROWS, STAND_BY_ROWS = 512, 32
+ROUNDING = 1e-6  # A rough score must beat a floor by this share of it, or it may be a tie.
 
 
 @dataclass(frozen=True, repr=False)
@@ -73,82 +92,170 @@ class Queries:
         """For a table that none of them belongs to."""
         return replace(self, is_own=np.zeros(len(self), bool))
 
-    def distances(self, others: Records) -> Floats:
-        """To one other row each. Two labels lie sqrt(2) apart, as two draws of a scaled number do."""
-        own = self.records
-        differs = own.values != others.values
-        labels = (differs & own.is_label).sum(axis=1) + (differs & others.is_label).sum(axis=1)
-        return np.sqrt(((own.numbers.astype(float) - others.numbers) ** 2).sum(axis=1) + labels)
-
-    def shared_rarities(self, others: Records) -> Floats:
-        return ((self.records.values == others.values) * self.rarities).sum(axis=1, dtype=float)
-
-    def search(self, table: Records, count: int) -> dict[str, Matches]:
-        """The `count` best matches by "distance", whose scores are negative distances, and by "rare cells"."""
-        index, (units, distinct) = Index(self.records, self.rarities), pd.factorize(table.units)
-        own_units = np.where(self.is_own, pd.Index(distinct).get_indexer(self.records.units), -1)
-        best = [_Best(count + SPARE, units, own_units) for _ in MEASURES]
-        groups = [rows[np.argsort(units[rows], kind="stable")] for rows in leaves(table)]
-        bounds = np.array([index.bounds(table[rows]) for rows in groups])
-        likeliest = bounds.argmax(axis=0)
-        # Each query first meets its likeliest group. The matches found there rule out most of the others.
-        for is_first, (number, rows) in product((True, False), enumerate(groups)):
-            floors = np.array([each.scores.min(axis=1) for each in best])
-            is_due = ((likeliest == number) == is_first) & (bounds[number] > floors)
-            scores_of = index.scorer(table[rows])
-            for measure, queries in enumerate(map(np.flatnonzero, is_due)):
-                for block in block_slices(len(queries), len(rows), BLOCK_PAIRS):
-                    best[measure].offer(queries[block], rows, scores_of(measure, queries[block]))
-        exact = {"distance": lambda others: -self.distances(others), "rare cells": self.shared_rarities}
-        matches = {}
-        for (name, score), found in zip(exact.items(), best, strict=True):
-            rough, places = found.scores, found.rows
-            scores = np.column_stack([score(table[column]) for column in places.T])
-            candidates = Matches(
-                np.where(np.isinf(rough), -np.inf, scores), table.row_numbers[places], table.units[places]
-            )
-            matches[name] = Matches.merged([candidates], count)
-        return matches
+    def search(self, table: Records, count: int, device: str = "cpu") -> dict[str, Matches]:
+        """The `count` best matches under each measure, in a table that is all at hand."""
+        return Finder.started(self, table, len(table), count, device)[1]
 
 
-class _Best:
-    """Each query's best rows so far under one measure, of which no two are one unit's.
+class _Pairs(NamedTuple):
+    """The positions of some queries and of a row for each, and their scores under one measure."""
 
-    `units` numbers those of the table's rows, and `own_units` has each query's, or -1.
+    queries: Ints
+    rows: Ints
+    scores: Floats
+
+    @classmethod
+    def joined(cls, parts: Sequence[_Pairs]) -> _Pairs:
+        return cls(*map(np.concatenate, zip(NO_PAIRS, *parts, strict=True)))
+
+    def taken(self, index: Ints | Flags) -> _Pairs:
+        return _Pairs(self.queries[index], self.rows[index], self.scores[index])
+
+    def best(self, count: int, units: Ints | None) -> tuple[_Pairs, Ints]:
+        """Each query's best rows, of which no two are one unit's, and their ranks.
+
+        `units` has a number for each row. It may be None if no query meets a unit twice.
+        """
+        bits = (self.scores.astype(np.float32) + 0).view(np.int32).astype(np.int64)
+        pairs = self.taken(np.argsort((self.queries << 32) - np.where(bits < 0, -(bits & 2**31 - 1), bits)))
+        if units is not None:
+            pairs = pairs.taken(first_of_each(pairs.queries * len(units) + units[pairs.rows]))
+        sizes = np.bincount(pairs.queries)
+        ranks = np.arange(len(pairs.queries)) - (sizes.cumsum() - sizes)[pairs.queries]
+        return pairs.taken(ranks < count), ranks[ranks < count]
+
+
+NO_PAIRS = _Pairs(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.float32))
+
+
+@dataclass(frozen=True, repr=False)
+class Finder:
+    """Seeks the queries' matches in the further batches of a table, after its sample.
+
+    A pair gets an exact score if it shares one of the rarest cells, or else shares a leaf and has a rough score above
+    the query's floor. The sample sets the floors, so what is found does not depend on how the other rows are batched.
     """
 
-    def __init__(self, count: int, units: Ints, own_units: Ints) -> None:
-        self.units, self.own_units = units, own_units
-        self.scores = np.full((len(own_units), count), -np.inf, np.float32)
-        self.rows = np.zeros((len(own_units), count), np.int64)
+    queries: Queries
+    count: int
+    forest: Forest
+    sketch: Sketch
+    floors: Floats  # The shape is (measures, queries).
 
-    def offer(self, queries: Ints, rows: Ints, scores: Floats) -> None:
-        """Put better rows in place of the worst. The `rows` are in the order of their units."""
-        units = self.units[rows]
-        _rule_out(scores, units, self.own_units[queries])
-        while len(queries):
-            column = scores.argmax(axis=1)
-            value = scores[np.arange(len(queries)), column]
-            if not (is_better := value > self.scores[queries].min(axis=1)).all():
-                queries, column, value, scores = (
-                    queries[is_better],
-                    column[is_better],
-                    value[is_better],
-                    scores[is_better],
+    @classmethod
+    def started(
+        cls, queries: Queries, sample: Records, n_rows: int, count: int, device: str
+    ) -> tuple[Finder, dict[str, Matches]]:
+        """The finder for a table of `n_rows`, and the matches in its sample."""
+        forest = Forest.of(queries.records, n_rows, np.random.default_rng(0))
+        sketch = Sketch.of(queries.records, queries.rarities, n_rows)
+        finder = cls(queries, count, forest, sketch, np.full((len(MEASURES), len(queries)), -np.inf, np.float32))
+        return finder, _Scan(finder, sample, device).of_sample()
+
+    def search(self, batch: Records, device: str) -> dict[str, Matches]:
+        return _Scan(self, batch, device).of_batch()
+
+
+class _Scan:
+    """One batch against all the queries."""
+
+    def __init__(self, finder: Finder, table: Records, device: str) -> None:
+        self.finder, self.table, self.device, queries = finder, table, device, finder.queries
+        self.units, distinct = pd.factorize(table.units)
+        self.own_units = np.where(queries.is_own, pd.Index(distinct).get_indexer(queries.records.units), -1)
+        self.factors = [placed(each, device) for each in finder.sketch.of_queries(queries.records, queries.rarities)]
+
+    def of_sample(self) -> dict[str, Matches]:
+        """A pilot on some rows of the first tree sets low floors, which rise as better matches turn up."""
+        held, count = [NO_PAIRS for _ in MEASURES], self.finder.count
+        found: list[list[_Pairs]] = [[] for _ in MEASURES]
+
+        def keep_the_best(count: int) -> None:
+            for measure, floors in enumerate(self.finder.floors):
+                held[measure], ranks = self._allowed(_Pairs.joined([held[measure], *found[measure]])).best(
+                    count, self.units
                 )
-            # If the unit has a row among the best already, only that one can be replaced.
-            held = self.scores[queries]
-            is_same = (self.units[self.rows[queries]] == units[column, None]) & np.isfinite(held)
-            place = np.where(is_same.any(axis=1), is_same.argmax(axis=1), held.argmin(axis=1))
-            wins = value > held[np.arange(len(queries)), place]
-            cells = queries[wins], place[wins]
-            self.scores[cells], self.rows[cells] = value[wins], rows[column[wins]]
-            _rule_out(scores, units, units[column])
+                last, found[measure] = held[measure].taken(ranks == count - 1), []
+                floors[last.queries] = np.maximum(floors[last.queries], last.scores + ROUNDING * np.abs(last.scores))
 
+        for number, (start, points, leaves) in enumerate(self._trees()):
+            if number == 0:
+                for measure, pairs in self._pilot(points, leaves):
+                    found[measure].append(pairs)
+                keep_the_best(count)
+            for measure, pairs in self._above_floors(start, points, leaves):
+                found[measure].append(pairs)
+            if sum(len(pairs.rows) for pairs in chain(*found)) > HELD_PAIRS:
+                keep_the_best(count + SPARE)
+        keep_the_best(count + SPARE)
+        return self._matches(held)
 
-def _rule_out(scores: Floats, ordered_units: Ints, units: Ints) -> None:
-    """Give each query the worst score with the rows of one unit."""
-    starts = np.searchsorted(ordered_units, units)
-    sizes = np.searchsorted(ordered_units, units, "right") - starts
-    columns = np.arange(sizes.sum()) + np.repeat(starts + sizes - sizes.cumsum(), sizes)
-    scores[np.repeat(np.arange(len(units)), sizes), columns] = -np.inf
+    def of_batch(self) -> dict[str, Matches]:
+        return self._matches([pairs for tree in self._trees() for _, pairs in self._above_floors(*tree)])
+
+    def _trees(self) -> Iterator[tuple[int, Array, Leaves]]:
+        """Where a chunk of rows starts, its coordinates, and its leaves in one tree after another."""
+        sketch = self.finder.sketch
+        for chunk in block_slices(len(self.table), 4 * sketch.width(self.table), CHUNK_BYTES):
+            points = placed(sketch.of_rows(self.table[chunk]), self.device)
+            yield from ((chunk.start, points, leaves) for leaves in self.finder.forest.leaves(self.table[chunk]))
+
+    def _rough(self, points: Array, leaves: Leaves) -> Iterator[tuple[int, Ints, Ints, Array]]:
+        """A measure, some queries and rows that share a leaf, and their rough scores."""
+        xp = namespace(points)
+        for queries, rows in leaves:
+            columns = xp.take(points, placed(rows, self.device), axis=0).T
+            parts = columns[: self.factors[0].shape[1]], columns[len(columns) - self.factors[1].shape[1] :]
+            for block in block_slices(len(queries) if len(rows) else 0, len(rows), BLOCK_PAIRS):
+                taken = placed(queries[block], self.device)
+                for measure, (factors, part) in enumerate(zip(self.factors, parts, strict=True)):
+                    yield measure, queries[block], rows, xp.take(factors, taken, axis=0) @ part
+
+    def _above_floors(self, start: int, points: Array, leaves: Leaves) -> Iterator[tuple[int, _Pairs]]:
+        xp = namespace(points)
+        for measure, queries, rows, scores in self._rough(points, leaves):
+            is_above = scores > placed(self.finder.floors[measure, queries, None], self.device)
+            (places,) = xp.nonzero(is_above.reshape(-1))
+            across, down = np.divmod(to_numpy(places), len(rows))
+            yield measure, _Pairs(queries[across], start + rows[down], to_numpy(scores.reshape(-1)[places]))
+
+    def _pilot(self, points: Array, leaves: Leaves) -> Iterator[tuple[int, _Pairs]]:
+        """Each query's best few among some rows of its leaf. A few rows join every leaf, since one may have none."""
+        xp = namespace(points)
+        stand_by = evenly_spaced(np.flatnonzero(first_of_each(self.units[: len(points)])), STAND_BY_ROWS)
+        tried = [(queries, np.append(evenly_spaced(rows, PILOT_ROWS), stand_by)) for queries, rows in leaves]
+        for measure, queries, rows, scores in self._rough(points, tried):
+            units = placed(self.units[rows].astype(np.int32), self.device)
+            ruled_out = placed(self.own_units[queries].astype(np.int32), self.device)
+            for _ in range(self.finder.count):
+                scores[units == ruled_out[:, None]] = -np.inf
+                best = xp.argmax(scores, axis=1)
+                ruled_out, values = units[best], to_numpy(xp.take_along_axis(scores, best[:, None], axis=1))[:, 0]
+                yield measure, _Pairs(queries, rows[to_numpy(best)], values).taken(values > -np.inf)
+
+    def _allowed(self, pairs: _Pairs) -> _Pairs:
+        return pairs.taken(self.units[pairs.rows] != self.own_units[pairs.queries])
+
+    def _matches(self, found: Sequence[_Pairs]) -> dict[str, Matches]:
+        """Give these pairs, and those that share a rare cell, their exact scores. A distance counts as negative."""
+        finder, table, own = self.finder, self.table, self.finder.queries.records
+        looked_up = finder.sketch.looked_up(own, table)
+        parts = [queries.astype(np.int64) * len(table) + rows for queries, rows, *_ in (looked_up, *found)]
+        keys = np.sort(np.concatenate(parts))
+        queries, rows = np.divmod(keys[np.diff(keys, prepend=-1) > 0], len(table))
+        queries, rows, _ = self._allowed(_Pairs(queries, rows, np.empty(len(rows))))
+        exact = np.empty((len(MEASURES), len(rows)))
+        for block in block_slices(len(rows), 32 * own.values.shape[1]):
+            left, right = rows_at(own.values, queries[block]), rows_at(table.values, rows[block])
+            gaps = rows_at(own.numbers, queries[block]).astype(float) - rows_at(table.numbers, rows[block])
+            # Two labels lie sqrt(2) apart, as two draws of a scaled number do.
+            labels = np.einsum("pc,pc->p", (left & 1) + (right & 1), left != right)
+            exact[0, block] = -np.sqrt(np.einsum("pc,pc->p", gaps, gaps) + labels)
+            exact[1, block] = np.einsum("pc,pc->p", rows_at(finder.queries.rarities, queries[block]), left == right)
+        matches, units = {}, self.units if self.units[-1] + 1 < len(table) else None
+        for name, scores in zip(MEASURES, exact, strict=True):
+            best, ranks = _Pairs(queries, rows, scores).best(finder.count, units)
+            top, places = np.full((len(own), finder.count), -np.inf), np.zeros((len(own), finder.count), int)
+            top[best.queries, ranks], places[best.queries, ranks] = best.scores, best.rows
+            matches[name] = Matches(top, table.row_numbers[places], table.units[places])
+        return matches

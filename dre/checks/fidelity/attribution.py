@@ -16,11 +16,11 @@ from dre.models.arrays import Floats, generator
 from dre.models.crosstables import Screened, Term, training_rows
 from dre.models.losses import LOGISTIC
 from dre.models.samples import Pooled, Sample
-from dre.models.threads import core_share
 from dre.models.trees import quick_booster, tree_matrix
 
 TRAINING_ROWS = 30_000
 EXPLAINED_ROWS = 3_000  # Shapley values are slow, so the trees' parts are measured on so many rows a side.
+BLAME_LEVEL = 0.01  # At this p-value of the test, a divergence counts as found whatever its interval.
 CHANCE = 0.002  # Each of the three models has this chance of naming any column on noise.
 
 
@@ -60,7 +60,7 @@ def attribute(sample: Sample, sources: Sequence[tuple[str, ...]], seed: int) -> 
     booster = quick_booster(learns, np.ones(len(learns), bool), quick_rounds(learns), seed, learned)
     taken = unseen.subsample(EXPLAINED_ROWS, generator(seed, "explained"))
     explained = unseen.among(taken)
-    values = np.asarray(booster.predict(tree_matrix(explained.rows), pred_contrib=True, num_threads=core_share()))
+    values = np.asarray(booster.predict(tree_matrix(explained.rows), pred_contrib=True, num_threads=1))
     # Noise that the trees fitted gains nothing here, and costs what it adds to the variance. Half the log-ratio
     # keeps that cost from hiding a small true gain.
     by_trees = _sure_gains(explained, measured[taken], zip(sources, values[:, :-1].T / 2, strict=True))

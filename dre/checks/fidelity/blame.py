@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from dre.checks.evidence import Evidence
-from dre.checks.fidelity.attribution import Part, attribute, quick_rounds, split_for_blame
+from dre.checks.fidelity.attribution import Part, quick_rounds, split_for_blame
 from dre.checks.fidelity.distributions import SPARSE_CELL_NOISE, Bar, bars, noise_level, side_shares
 from dre.checks.fidelity.divergences import Utility, divergence_terms, score
 from dre.checks.fidelity.pictures import Picture, clearest, close_ups
@@ -70,7 +70,7 @@ def column_results(evidence: Evidence, divergence: float) -> tuple[list[ColumnRe
     parts: dict[str, Part] = {}
     method: BlameMethod | None = None
     if divergence > 0:
-        parts, method = attribute(sample, evidence.comparison.encoding.sources, evidence.settings.seed), "trees"
+        parts, method = evidence.parts(), "trees"
         floors = {name: chdtri(len(each), HISTOGRAM_CHANCE / len(bins)) for name, each in bins.items()}
         sure = {name: alone[name] for name in bins if seen[name] > SPARSE_CELL_NOISE * noise * floors[name]}
         if parts:

@@ -7,6 +7,7 @@ import numpy as np
 
 from dre.checks.check import UNSEEN, Check, Judgement
 from dre.checks.evidence import Evidence
+from dre.checks.fidelity.attribution import BLAME_LEVEL
 from dre.checks.fidelity.blame import BlameMethod, ColumnResult, Giveaway, column_results, giveaway
 from dre.checks.fidelity.distributions import Bar, ratio_bars
 from dre.checks.fidelity.divergences import Utility
@@ -20,7 +21,6 @@ from dre.settings import Settings
 
 PAIR_COLUMNS = 30
 REGION_COLUMNS = 8
-BLAME_LEVEL = 0.01  # At this p-value of the test, a divergence counts as found whatever its interval.
 
 
 class Copies(Record):
