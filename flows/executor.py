@@ -20,6 +20,8 @@ from dre.stages import Stage, timing_name
 from flows.submit import Submitter
 from tasks.stages import ON_DEVICES, TASKS, reaches
 
+MATRIX_STAGES = {stages.seek_copies, stages.run_test, stages.run_unit_test}  # These give nothing that lies on a GPU.
+
 
 @dataclass(eq=False)
 class _Submitted:
@@ -41,6 +43,7 @@ class DaskExecutor(Executor):
         self.submit = Submitter(on_progress)
         if settings.device == "cuda" and not self.submit.has_gpu:
             raise InputError("The setting device is cuda, but the cluster has no GPU worker. Use --device auto.")
+        self._may_use_gpu = self.submit.has_gpu and settings.device != "cpu"
         self._own_spans: list[tuple[str, float]] = []
         self._last_prepared: Callable[[], _Submitted | None] = lambda: None
 
@@ -51,7 +54,7 @@ class DaskExecutor(Executor):
             TASKS[stage],
             *replaced(arguments, _Submitted, attrgetter("future")),
             stage=timing_name(stage, arguments),
-            on_gpu=stage in ON_DEVICES and arguments[0].settings.device == "cuda",
+            on_gpu=self._is_for_gpu(stage, arguments),
             is_urgent=stage is stages.merge_summaries,  # It frees the memory of its parts.
             after=before and before.future,
         )
@@ -60,6 +63,12 @@ class DaskExecutor(Executor):
         if stage is stages.prepare:
             self._last_prepared = weakref.ref(submitted)
         return submitted
+
+    def _is_for_gpu(self, stage: Stage, arguments: tuple[Any, ...]) -> bool | None:
+        """A partition's time goes to trees as much as to matrix products, so workers of both kinds take those."""
+        if stage in ON_DEVICES:
+            return arguments[0].settings.device == "cuda"
+        return None if stage is stages.score_partition else self._may_use_gpu and stage in MATRIX_STAGES
 
     def here(self, stage: Stage, *arguments: Any) -> Any:
         start, result = time.perf_counter(), self.call(TASKS[stage], *arguments)
@@ -94,5 +103,5 @@ class DaskExecutor(Executor):
         return True in self.submit.client.run(reaches, source, on_error="ignore").values()
 
     def placed(self, family: AnyFamily) -> AnyFamily:
-        on_gpu = family.runs_on_gpu and self.submit.has_gpu and family.settings.device != "cpu"
+        on_gpu = family.runs_on_gpu and self._may_use_gpu
         return replace(family, settings=family.settings.model_copy(update={"device": "cuda" if on_gpu else "cpu"}))

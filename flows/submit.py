@@ -46,12 +46,15 @@ class Submitter:
         task: Task[..., Any],
         *args: Any,
         stage: str | None = None,
-        on_gpu: bool = False,
+        on_gpu: bool | None = False,
         is_urgent: bool = False,
         after: Any = None,
     ) -> PrefectFuture[Any]:
-        """Urgent tasks go first, then earlier ones. On a small cluster, a task also lets `after` finish."""
-        resources = GPU if on_gpu else CPU if self.offered >= {"CPU", "GPU"} else {}
+        """Urgent tasks go first, then earlier ones. On a small cluster, a task also lets `after` finish.
+
+        If `on_gpu` is None, any worker may take the task.
+        """
+        resources = GPU if on_gpu else CPU if on_gpu is not None and self.offered >= {"CPU", "GPU"} else {}
         self.needed |= set(resources)
         wait_for = [self._beside(after.wrapped_future, _nothing)] if after and self.n_workers < SMALL_CLUSTER else None
         with dask.annotate(resources=resources, priority=1 if is_urgent else -len(self.stages)):

@@ -90,6 +90,7 @@ def test_a_missing_server_is_a_clear_error(workspace):
     assert "Traceback" not in run.stderr
 
 
+@pytest.mark.slow
 def test_a_missing_cluster_is_a_clear_error(workspace):
     real = workspace.table("real.csv", 1)
     run = workspace.run("run", real, real, "--cluster", f"tcp://127.0.0.1:{free_port()}")
@@ -98,6 +99,7 @@ def test_a_missing_cluster_is_a_clear_error(workspace):
     assert "Traceback" not in run.stderr
 
 
+@pytest.mark.slow
 def test_killing_a_worker_mid_training_gives_the_same_report(workspace):
     real, release = (
         workspace.table("real.csv", 1, 4_000),
@@ -135,7 +137,7 @@ def test_a_remote_cluster_with_tls_gpu_workers_and_s3(bucket, workspace):
     remote |= {"DRE_TORCH_DEVICE": "cpu"}
     address = start_scheduler(workspace, remote, "tls")
     # A worker without a GPU cannot unpickle a CUDA tensor. Here no tensor can be pickled at all.
-    remote |= workspace.at_worker_start("import torch; torch.Tensor.__reduce_ex__ = None")
+    remote |= workspace.at_worker_start(f"import runpy; runpy.run_path('{ROOT}/tests/stand_in.py')['make_strict']()")
     workers = {
         f"{count} CPU and 1 GPU": workspace.start(
             "worker", address, "--processes", count, env=remote, cwd=workspace.scratch
@@ -166,7 +168,13 @@ def test_a_remote_cluster_with_tls_gpu_workers_and_s3(bucket, workspace):
     assert report.utility.score == pytest.approx(expected.utility.score, abs=1e-3)
     assert report.copies.mean == pytest.approx(expected.copies.mean, abs=1e-3)
     assert_close(report.copying.model_dump(), expected.copying.model_dump())
-    assert "score partitions" in report.provenance.timings
+    with Client(address, security=security, set_as_default=False) as client:
+        offers = {worker: each["resources"] for worker, each in client.scheduler_info(-1)["workers"].items()}
+        on_gpus = {
+            each["key"].rpartition("-")[0] for each in client.get_task_stream() if "GPU" in offers[each["worker"]]
+        }
+    assert {"seek_copies", "run_test", "prepare", "train", "score_sample"} <= on_gpus
+    assert not {"encode", "aggregate", "report"} & on_gpus
 
 
 @pytest.mark.parametrize("sizes", [[2], pytest.param([1, 3], marks=pytest.mark.slow)], ids=str)
@@ -207,6 +215,7 @@ def test_a_command_that_is_stopped_ends_crashed_and_quietly(workspace, how):
     assert "Traceback" not in command.log.read_text()
 
 
+@pytest.mark.slow
 def test_the_demo_works_from_a_built_wheel(workspace):
     target = workspace.folder / "site"
     build = workspace.run(
@@ -230,6 +239,7 @@ def test_the_demo_works_from_a_built_wheel(workspace):
     assert "islands" in (workspace.folder / "dre-store/reports/simulated-census/flawed/v1/report.html").read_text()
 
 
+@pytest.mark.slow
 def test_linked_tables_larger_than_their_samples_are_one_release(workspace):
     rng, links = np.random.default_rng(0), simulate.CLINIC_LINKS[1]
     for side, make in (("real", simulate.clinic), ("march", simulate.flawed_clinic)):
