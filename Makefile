@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL = $(BIN)/pip install --quiet --constraint constraints.txt --editable
+# An editable install compiles nothing, which would slow every start where Python may not write bytecode.
+COMPILE = $(BIN)/python -m compileall -q dre tasks flows deployments
 
 .PHONY: install demo test test-slow lint schema
 
@@ -10,7 +12,7 @@ demo: .venv/.product
 	$(BIN)/dre demo
 
 test: .venv/.development
-	$(BIN)/pytest
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 test-slow: .venv/.development
 	$(BIN)/pytest -m slow
@@ -29,8 +31,10 @@ $(BIN)/python:
 
 .venv/.product: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) .
+	$(COMPILE)
 	touch $@
 
 .venv/.development: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) '.[test,lint]'
+	$(COMPILE)
 	touch $@ .venv/.product

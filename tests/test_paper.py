@@ -107,6 +107,7 @@ def test_missing_data_is_named(arguments, message, capsys):
     assert message in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_images_end_to_end(tmp_path, rng, monkeypatch):
     """Five colours, dimmer in the target, through a backbone with random weights."""
     monkeypatch.setattr(images, "SIDE", 32)
@@ -151,6 +152,7 @@ def write_subjects(folder, relabel=lambda labels: labels):
     return runs.Scenario("sensors", folder, "a", "b", 2, 0)
 
 
+@pytest.mark.slow
 def test_target_labels_reach_no_network_and_no_ratio(tmp_path):
     honest, wrong = write_subjects(tmp_path / "honest"), write_subjects(tmp_path / "wrong", lambda labels: labels + 5)
     for unit in units_of(honest, [1.0]):

@@ -39,7 +39,7 @@ def test_a_file_that_came_while_it_was_stopped_is_evaluated_and_its_verdict_noti
     assert "islands" in httpx.get(hook["link"], auth=serving.auth).text
     assert "The webhook did not take an alert (HTTP 503)" in serving.process.log.read_text()
     tasks = {"flow_runs": {"id": {"any_": [run["id"]]}}}
-    wait_for(lambda: [task["state_name"] for task in serving.api("/task_runs/filter", tasks)] == ["Completed"] * 37, 20)
+    wait_for(lambda: [task["state_name"] for task in serving.api("/task_runs/filter", tasks)] == ["Completed"] * 38, 20)
 
 
 def test_a_new_file_is_evaluated_once_it_is_whole_and_only_on_loopback(serving):
@@ -66,6 +66,7 @@ def test_a_new_file_is_evaluated_once_it_is_whole_and_only_on_loopback(serving):
     )
 
 
+@pytest.mark.slow
 def test_a_release_announced_three_times_has_one_version(serving):
     serving.finished("early")
     assert serving.space.run("notify", "census.2025", "inbox/early.csv").returncode == 0
@@ -80,6 +81,7 @@ def test_a_release_announced_three_times_has_one_version(serving):
     assert [version for version in serving.space.versions() if "early" in version] == ["census.2025/early/v1"]
 
 
+@pytest.mark.slow
 def test_bad_input_fails_once_and_is_not_tried_again(serving):
     serving.finished("early")
     (serving.inbox / "corrupt.csv.gz").write_bytes(b"not gzip")

@@ -83,7 +83,8 @@ def test_a_server_that_is_down_is_named():
     assert "network or its server" in str(fault_of(f"http://127.0.0.1:{free_port()}/t.csv?token={TOKEN}"))
 
 
-def test_a_server_that_fails_while_the_file_is_parsed_is_not_called_damage(tmp_path, real):
+def test_a_server_that_fails_while_the_file_is_parsed_is_not_called_damage(tmp_path, real, monkeypatch):
+    monkeypatch.setitem(fsspec.config.conf, "http", {"retry_wait": 0.001})
     real.to_parquet(tmp_path / "t.parquet")
     serve, requests = files_for(tmp_path, TOKEN, "ranges"), []
     allowed = np.inf

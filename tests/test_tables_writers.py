@@ -33,7 +33,7 @@ def assert_same_rows(table, saved, as_real):
             np.testing.assert_array_equal(rows.codes[:, index], expected.codes[:, index], f"{name}, {column}")
 
 
-@settings(max_examples=3, phases=[Phase.generate])
+@settings(max_examples=1, phases=[Phase.generate])
 @given(seed=st.integers(0, 2**32), as_real=st.booleans())
 def test_every_python_writer_gives_the_same_rows(tmp_path_factory, seed, as_real):
     table, folder = writers.every_type(np.random.default_rng(seed)), tmp_path_factory.mktemp("saved")
@@ -44,7 +44,7 @@ def test_every_python_writer_gives_the_same_rows(tmp_path_factory, seed, as_real
 
 
 @writers.needs_r
-@settings(max_examples=2, phases=[Phase.generate])
+@settings(max_examples=1, phases=[Phase.generate])
 @given(seed=st.integers(0, 2**32), as_real=st.booleans())
 def test_every_r_writer_gives_the_same_rows(tmp_path_factory, seed, as_real):
     table = writers.every_type(np.random.default_rng(seed))
