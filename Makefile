@@ -11,8 +11,9 @@ install: .venv/.product
 demo: .venv/.product
 	$(BIN)/dre demo
 
+# Each of the two processes keeps to one core. The tests of threads ask for more.
 test: .venv/.development
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 test-slow: .venv/.development
 	$(BIN)/pytest -m slow

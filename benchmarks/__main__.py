@@ -49,7 +49,9 @@ PARTS: list[Callable[[argparse.Namespace], None]] = [
     repair.leaks,
     known_ratios.peer,
     known_ratios.solver,
-    speed.adult,
+    speed.mostlyai,
+    speed.six,
+    speed.large,
     speed.small,
     speed.tall,
     speed.wide,
@@ -76,6 +78,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, help="the folder of public tables")
     parser.add_argument("--peers", type=Path, help="the Python of an environment with the peers")
     parser.add_argument("--anonymeter", type=Path, help="the Python of an environment with anonymeter")
+    parser.add_argument("--earlier", type=Path, help="the dre command of commit 5f883be")
     parser.add_argument("--scale", type=float, default=1.0, help="a factor on the runs; the page is then left alone")
     parser.add_argument("--page", type=Path, default=Path(__file__).parents[1] / "docs/benchmarks.md")
     options = parser.parse_args()

@@ -75,6 +75,12 @@ def score_and_stages(folder: Path) -> tuple[str, str]:
     return f"{report['utility']['score']:.3f}", ", ".join(shares)
 
 
+def share_for_gpus(folder: Path) -> str:
+    """That of the stages which go to GPU workers, in the summed stage times."""
+    timings = newest_report(folder)["provenance"]["timings"]
+    return f"{sum(timings[name] for name in ('kernels', 'copying', 'test')) / sum(timings.values()):.0%}"
+
+
 def write_tables(folder: Path, n_rows: int, n_columns: int, n_levels: int = 0) -> None:
     """Simulated censuses side by side; in the release, the first of them has the planted faults."""
     for seed, (name, first) in enumerate(zip(TABLES, (simulate.census, simulate.flawed_release), strict=True)):

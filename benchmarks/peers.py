@@ -26,6 +26,14 @@ def run_mostlyai(folder: Path) -> None:
     qa.report(syn_tgt_data=synthetic, trn_tgt_data=real, tgt_context_key=key, report_path=folder / "report.html")
 
 
+def run_mostlyai_with_holdout(folder: Path) -> None:
+    import pandas as pd
+    from mostlyai import qa
+
+    real, synthetic, holdout = (pd.read_csv(path) for path in sys.argv[3:6])
+    qa.report(syn_tgt_data=synthetic, trn_tgt_data=real, hol_tgt_data=holdout, report_path=folder / "report.html")
+
+
 def run_anonymeter(folder: Path) -> None:
     """Saves its risks of singling out and of linking, each with the lower end of its 95% interval."""
     import pandas as pd
@@ -42,4 +50,5 @@ def run_anonymeter(folder: Path) -> None:
 
 if __name__ == "__main__":
     peers = {"densratio": run_densratio, "mostlyai": run_mostlyai, "anonymeter": run_anonymeter}
+    peers["mostlyai-holdout"] = run_mostlyai_with_holdout
     peers[sys.argv[1]](Path(sys.argv[2]))

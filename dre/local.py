@@ -71,7 +71,7 @@ class LocalExecutor(Executor):
     @contextmanager
     def side_by_side(self, threads: int) -> Iterator[None]:
         pa.default_memory_pool().release_unused()  # The raw cells of earlier stages have just been dropped.
-        if threads == 1:
+        if threads == 1 or core_share() == 1:
             yield
             return
         self._threads, self._is_closing = threads, False

@@ -16,8 +16,8 @@ from dre.reports.rows import RowScores
 from dre.settings import ROWS, Settings
 from dre.units.views import View, views_of
 
-# Three stages at once fill the cores while one of them runs Python. A larger sample has memory for two.
-TRAINING_THREADS, SIDE_BY_SIDE_CELLS = 3, 20_000_000
+# Four stages at once fill the cores while one of them runs Python. A larger sample has memory for two.
+TRAINING_THREADS, SIDE_BY_SIDE_CELLS = 4, 20_000_000
 
 
 class PreparedReal(NamedTuple):
@@ -101,9 +101,9 @@ def run_pipeline(
             role: run(stages.seek_copies, pairs[role], encoder, samples[role], outsiders.get(role)) for role in judged
         }
         del encoder, real_sample, samples, outsiders  # This frees the tables' cells, once they have been searched.
+        fitted = {role: (each, fit(run, each, settings)) for role, each in pairs.items()}
         tests = {role: run(stages.run_test, each) for role, each in judged.items()}
         attributed = run(stages.share_out_blame, pairs["synthetic"], tests["synthetic"]) if judge else None
-        fitted = {role: (each, fit(run, each, settings)) for role, each in pairs.items()}
         units = {role: fit_units(run, each, views[role], {"": fitted[role]}) for role, each in censuses.items()}
         indices = range(n_replicates) if judge and n_replicates > 1 else ()
         replicates = (run(stages.take_replicate, pairs["synthetic"], index) for index in indices)

@@ -24,6 +24,12 @@ def rng():
     return np.random.default_rng(0)
 
 
+@pytest.fixture
+def two_cores(monkeypatch):
+    """On one core, stages and folds run one after another."""
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+
+
 @pytest.fixture(scope="session")
 def real():
     return simulate.census(3_000, np.random.default_rng(1))

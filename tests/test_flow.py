@@ -177,7 +177,8 @@ def test_a_remote_cluster_with_tls_gpu_workers_and_s3(bucket, workspace):
     assert not {"encode", "aggregate", "report"} & on_gpus
 
 
-@pytest.mark.parametrize("sizes", [[2], pytest.param([1, 3], marks=pytest.mark.slow)], ids=str)
+@pytest.mark.parametrize("sizes", [[2], [1, 3]], ids=str)
+@pytest.mark.slow
 def test_workers_read_their_own_partitions_and_their_number_changes_nothing(workspace, rng, sizes):
     """The tables are 8 MB of noise each, of which only a ratio and a hash for each row may pass the scheduler."""
     tables = workspace.folder / "real.parquet", workspace.folder / "release.csv"

@@ -14,7 +14,7 @@ import dre
 from dre.io import delimited, partitions
 from dre.io.opening import open_table
 from dre.settings import Settings
-from tests.helpers import encode, fit, read_table, results
+from tests.helpers import assert_close, encode, fit, read_table, results
 
 SMALL = {"training_rows": 700, "permutations": 19}
 
@@ -54,7 +54,7 @@ def test_a_fold_gives_its_own_rows_their_held_out_ratios(models, real, flawed):
     assert found.std() > 0.05
 
 
-def test_threads_that_share_the_trees_get_the_ratios_of_one_alone(real, flawed):
+def test_threads_that_share_the_trees_get_the_ratios_of_one_alone(real, flawed, two_cores):
     comparison = encode(real, flawed, models="trees", folds=2, combine="average")
     fitted, rows = fit(comparison), comparison.sample.rows
     expected = fitted.log_ratio(rows, fold=0)
@@ -173,3 +173,17 @@ def test_one_row_is_scored_as_it_is_among_others(rng):
     )
     model = dre.DensityRatio().fit(real, synthetic)
     assert model.ratio(pd.DataFrame({"answer": ["no"]})) == pytest.approx(3, rel=0.3)
+
+
+def test_stages_side_by_side_give_the_report_of_one_core(real, flawed, fresh, monkeypatch):
+    def report_on(cores):
+        monkeypatch.setenv("OMP_NUM_THREADS", cores)
+        return results(dre.evaluate(real[:900], flawed[:900], holdout=fresh[:900], training_rows=400))
+
+    assert_close(report_on("3"), report_on("1"))
+
+
+def test_a_stage_that_fails_beside_others_ends_the_run_with_its_error(real, flawed, two_cores, monkeypatch):
+    monkeypatch.setattr("dre.stages.two_sample_test", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        dre.evaluate(real[:200], flawed[:200])

@@ -25,6 +25,11 @@ def tables(real, flawed):
     return dressed(real), dressed(flawed)
 
 
+@pytest.fixture(scope="module")
+def clean_sample(tables):
+    return encode(*tables).sample
+
+
 def text(**options):
     def save(table, path):
         table.to_csv(path, **{"index": False} | options)
@@ -163,10 +168,10 @@ SPELLINGS = {
 
 @pytest.mark.parametrize("side", [0, 1], ids=["real", "synthetic"])
 @pytest.mark.parametrize("spelling", SPELLINGS)
-def test_same_arrays_as_the_clean_table(tables, tmp_path, spelling, side):
+def test_same_arrays_as_the_clean_table(tables, clean_sample, tmp_path, spelling, side):
     saved = list(tables)
     saved[side] = SPELLINGS[spelling](tables[side], tmp_path / "table.csv")
-    expected, found = encode(*tables).sample, encode(*saved).sample
+    expected, found = clean_sample, encode(*saved).sample
     np.testing.assert_array_equal(found.rows.ranks, expected.rows.ranks)
     np.testing.assert_allclose(found.rows.standard, expected.rows.standard, atol=1e-6)
     np.testing.assert_array_equal(found.rows.codes, expected.rows.codes)
