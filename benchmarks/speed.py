@@ -101,7 +101,6 @@ def tall(options: Namespace) -> None:
 
 def wide(options: Namespace) -> None:
     header("50,000 rows a side by", "Seconds", "GB", "Score", "Largest stages")
-    for name, shape in {"500 columns": (500, 0), "8 columns and one of 50,000 levels": (8, 50_000)}.items():
-        with scratch() as folder:
-            write_tables(folder, 50_000, *shape)
-            row(name, *measure(*EVALUATE, folder=folder), *score_and_stages(folder))
+    with scratch() as folder:
+        write_tables(folder, 50_000, 8, 50_000)
+        row("8 columns and one of 50,000 levels", *measure(*EVALUATE, folder=folder), *score_and_stages(folder))

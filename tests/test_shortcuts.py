@@ -1,5 +1,7 @@
 """What large tables skip costs no finding, and makes up none."""
 
+import gc
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +18,8 @@ from dre.models import folds, screening
 from dre.models.rows import Rows
 from dre.models.samples import Sample
 from dre.models.trees import SHAPES, Trees
-from tests.helpers import disclosure_of, disclosure_report
+from dre.stages import encode, prepare_encoder
+from tests.helpers import disclosure_of, disclosure_report, read_table
 
 N_ROWS, N_COPIES = 20_000, 1_500
 
@@ -125,6 +128,16 @@ def test_twins_are_found_among_projected_rows(rng, monkeypatch):
     numbers = np.tile(rng.normal(size=(1_000, 80)), (2, 1)) + 0.02 * rng.normal(size=(2_000, 80))
     twins = folds.find_twins(Rows.of_numbers(numbers, numbers), rng)
     assert np.mean(twins[:1_000] == np.arange(1_000, 2_000)) > 0.98
+
+
+def test_the_real_table_keeps_no_column_for_a_release_that_is_done_with(real, fresh):
+    encoder = prepare_encoder(read_table(real[:200]), settings := dre.Settings(), True)
+    comparison = encode(encoder, read_table(fresh[:200], "synthetic"), "synthetic", settings, True)
+    assert encoder.real.table.readings
+    assert not pickle.loads(pickle.dumps(encoder)).real.table.readings
+    del comparison
+    gc.collect()
+    assert not encoder.real.table.readings
 
 
 def test_compared_releases_share_the_holdouts_work_and_keep_their_own_reports(rng):

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import IO, Any, Literal, Protocol
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pyarrow as pa
@@ -55,9 +56,9 @@ class RawTable:
         return self.cells.num_rows
 
     @cached_property
-    def readings(self) -> dict[object, Any]:
-        """Columns that have been read, by how. Each is needed by several checks."""
-        return {}
+    def readings(self) -> WeakKeyDictionary[object, Any]:
+        """Columns that have been read, for as long as their recipe lives. Each is needed by several checks."""
+        return WeakKeyDictionary()
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "readings"}

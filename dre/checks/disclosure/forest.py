@@ -53,11 +53,11 @@ class Forest:
     def of(cls, queries: Records, n_rows: int, rng: np.random.Generator) -> Forest:
         """For a table of `n_rows`. A small one gets a single leaf, so that every pair is compared."""
         n_leaves = min(n_rows // LEAF_ROWS, len(queries) // LEAF_QUERIES, MAX_LEAVES)
-        if n_leaves <= TREES:
-            return cls([[]], [np.empty(0, np.int64)], [[np.arange(len(queries))]])
         probe = queries[evenly_spaced(np.arange(len(queries)), PROBE_ROWS)]
         columns = [(place, COARSEST_GRID) for place in range(probe.numbers.shape[1])]
         columns += [(place, 0.0) for place in np.flatnonzero(probe.is_label.any(axis=0)).tolist()]
+        if n_leaves <= TREES or not columns:
+            return cls([[]], [np.empty(0, np.int64)], [[np.arange(len(queries))]])
         halves = (half for _ in range(TREES // 2) for half in np.array_split(rng.permutation(len(columns)), 2))
         cuts = [list(_cuts([columns[each] for each in half] or columns, probe, rng)) for half in halves]
         keys = list(_keys(cuts, queries, np.arange(len(queries))))

@@ -7,12 +7,12 @@ one with some cells replaced.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from dre.checks.disclosure.forest import Forest, Leaves
+from dre.checks.disclosure.pairs import NO_PAIRS, Pairs
 from dre.checks.disclosure.records import Records
 from dre.checks.disclosure.sketch import Sketch
 from dre.models.arrays import (
@@ -57,14 +57,14 @@ class Matches:
         return Matches(self.scores[queries], self.rows[queries], self.units[queries])
 
     @classmethod
-    def merged(cls, parts: Sequence[Matches], count: int | None = None) -> Matches:
+    def merged(cls, parts: Sequence[Matches]) -> Matches:
         """The best of those that were found in several batches."""
         found = [np.hstack([getattr(part, name) for part in parts]) for name in ("scores", "rows", "units")]
         order = np.lexsort((found[1], found[2], -found[0]))
         scores, rows, units = (np.take_along_axis(each, order, axis=1) for each in found)
         for place in range(1, scores.shape[1]):
             scores[(units[:, :place] == units[:, [place]]).any(axis=1), place] = -np.inf
-        order = np.argsort(-scores, axis=1, kind="stable")[:, : count or parts[0].scores.shape[1]]
+        order = np.argsort(-scores, axis=1, kind="stable")[:, : parts[0].scores.shape[1]]
         return cls(*(np.take_along_axis(each, order, axis=1) for each in (scores, rows, units)))
 
 
@@ -95,37 +95,6 @@ class Queries:
     def search(self, table: Records, count: int, device: str = "cpu") -> dict[str, Matches]:
         """The `count` best matches under each measure, in a table that is all at hand."""
         return Finder.started(self, table, len(table), count, device)[1]
-
-
-class _Pairs(NamedTuple):
-    """The positions of some queries and of a row for each, and their scores under one measure."""
-
-    queries: Ints
-    rows: Ints
-    scores: Floats
-
-    @classmethod
-    def joined(cls, parts: Sequence[_Pairs]) -> _Pairs:
-        return cls(*map(np.concatenate, zip(NO_PAIRS, *parts, strict=True)))
-
-    def taken(self, index: Ints | Flags) -> _Pairs:
-        return _Pairs(self.queries[index], self.rows[index], self.scores[index])
-
-    def best(self, count: int, units: Ints | None) -> tuple[_Pairs, Ints]:
-        """Each query's best rows, of which no two are one unit's, and their ranks.
-
-        `units` has a number for each row. It may be None if no query meets a unit twice.
-        """
-        bits = (self.scores.astype(np.float32) + 0).view(np.int32).astype(np.int64)
-        pairs = self.taken(np.argsort((self.queries << 32) - np.where(bits < 0, -(bits & 2**31 - 1), bits)))
-        if units is not None:
-            pairs = pairs.taken(first_of_each(pairs.queries * len(units) + units[pairs.rows]))
-        sizes = np.bincount(pairs.queries)
-        ranks = np.arange(len(pairs.queries)) - (sizes.cumsum() - sizes)[pairs.queries]
-        return pairs.taken(ranks < count), ranks[ranks < count]
-
-
-NO_PAIRS = _Pairs(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.float32))
 
 
 @dataclass(frozen=True, repr=False)
@@ -168,11 +137,11 @@ class _Scan:
     def of_sample(self) -> dict[str, Matches]:
         """A pilot on some rows of the first tree sets low floors, which rise as better matches turn up."""
         held, count = [NO_PAIRS for _ in MEASURES], self.finder.count
-        found: list[list[_Pairs]] = [[] for _ in MEASURES]
+        found: list[list[Pairs]] = [[] for _ in MEASURES]
 
         def keep_the_best(count: int) -> None:
             for measure, floors in enumerate(self.finder.floors):
-                held[measure], ranks = self._allowed(_Pairs.joined([held[measure], *found[measure]])).best(
+                held[measure], ranks = self._allowed(Pairs.joined([held[measure], *found[measure]])).best(
                     count, self.units
                 )
                 last, found[measure] = held[measure].taken(ranks == count - 1), []
@@ -211,15 +180,15 @@ class _Scan:
                 for measure, (factors, part) in enumerate(zip(self.factors, parts, strict=True)):
                     yield measure, queries[block], rows, xp.take(factors, taken, axis=0) @ part
 
-    def _above_floors(self, start: int, points: Array, leaves: Leaves) -> Iterator[tuple[int, _Pairs]]:
+    def _above_floors(self, start: int, points: Array, leaves: Leaves) -> Iterator[tuple[int, Pairs]]:
         xp = namespace(points)
         for measure, queries, rows, scores in self._rough(points, leaves):
             is_above = scores > placed(self.finder.floors[measure, queries, None], self.device)
             (places,) = xp.nonzero(is_above.reshape(-1))
             across, down = np.divmod(to_numpy(places), len(rows))
-            yield measure, _Pairs(queries[across], start + rows[down], to_numpy(scores.reshape(-1)[places]))
+            yield measure, Pairs(queries[across], start + rows[down], to_numpy(scores.reshape(-1)[places]))
 
-    def _pilot(self, points: Array, leaves: Leaves) -> Iterator[tuple[int, _Pairs]]:
+    def _pilot(self, points: Array, leaves: Leaves) -> Iterator[tuple[int, Pairs]]:
         """Each query's best few among some rows of its leaf. A few rows join every leaf, since one may have none."""
         xp = namespace(points)
         stand_by = evenly_spaced(np.flatnonzero(first_of_each(self.units[: len(points)])), STAND_BY_ROWS)
@@ -231,19 +200,19 @@ class _Scan:
                 scores[units == ruled_out[:, None]] = -np.inf
                 best = xp.argmax(scores, axis=1)
                 ruled_out, values = units[best], to_numpy(xp.take_along_axis(scores, best[:, None], axis=1))[:, 0]
-                yield measure, _Pairs(queries, rows[to_numpy(best)], values).taken(values > -np.inf)
+                yield measure, Pairs(queries, rows[to_numpy(best)], values).taken(values > -np.inf)
 
-    def _allowed(self, pairs: _Pairs) -> _Pairs:
+    def _allowed(self, pairs: Pairs) -> Pairs:
         return pairs.taken(self.units[pairs.rows] != self.own_units[pairs.queries])
 
-    def _matches(self, found: Sequence[_Pairs]) -> dict[str, Matches]:
+    def _matches(self, found: Sequence[Pairs]) -> dict[str, Matches]:
         """Give these pairs, and those that share a rare cell, their exact scores. A distance counts as negative."""
         finder, table, own = self.finder, self.table, self.finder.queries.records
         looked_up = finder.sketch.looked_up(own, table)
         parts = [queries.astype(np.int64) * len(table) + rows for queries, rows, *_ in (looked_up, *found)]
         keys = np.sort(np.concatenate(parts))
         queries, rows = np.divmod(keys[np.diff(keys, prepend=-1) > 0], len(table))
-        queries, rows, _ = self._allowed(_Pairs(queries, rows, np.empty(len(rows))))
+        queries, rows, _ = self._allowed(Pairs(queries, rows, np.empty(len(rows))))
         exact = np.empty((len(MEASURES), len(rows)))
         for block in block_slices(len(rows), 32 * own.values.shape[1]):
             left, right = rows_at(own.values, queries[block]), rows_at(table.values, rows[block])
@@ -254,7 +223,7 @@ class _Scan:
             exact[1, block] = np.einsum("pc,pc->p", rows_at(finder.queries.rarities, queries[block]), left == right)
         matches, units = {}, self.units if self.units[-1] + 1 < len(table) else None
         for name, scores in zip(MEASURES, exact, strict=True):
-            best, ranks = _Pairs(queries, rows, scores).best(finder.count, units)
+            best, ranks = Pairs(queries, rows, scores).best(finder.count, units)
             top, places = np.full((len(own), finder.count), -np.inf), np.zeros((len(own), finder.count), int)
             top[best.queries, ranks], places[best.queries, ranks] = best.scores, best.rows
             matches[name] = Matches(top, table.row_numbers[places], table.units[places])
