@@ -133,11 +133,12 @@ def test_twins_are_found_among_projected_rows(rng, monkeypatch):
 def test_the_real_table_keeps_no_column_for_a_release_that_is_done_with(real, fresh):
     encoder = prepare_encoder(read_table(real[:200]), settings := dre.Settings(), True)
     comparison = encode(encoder, read_table(fresh[:200], "synthetic"), "synthetic", settings, True)
-    assert encoder.real.table.readings
+    assert len(encoder.real.table.readings) == real.shape[1]
     assert not pickle.loads(pickle.dumps(encoder)).real.table.readings
     del comparison
     gc.collect()
-    assert not encoder.real.table.readings
+    # The encoder's own readings of text serve every release.
+    assert {recipe.stored_name for recipe in encoder.real.table.readings} == {"education", "region", "sex"}
 
 
 def test_compared_releases_share_the_holdouts_work_and_keep_their_own_reports(rng):
