@@ -196,7 +196,6 @@ def seek_copies(comparison: Comparison, encoder: Encoder, other: Sampled, holdou
         with_clusters(cells, comparison.clusters),
         holdout.rows if holdout else None,
         comparison.learned["disclosure"],
-        comparison.settings.device,
     )
 
 

@@ -122,15 +122,11 @@ class Searched:
 
 
 def search_samples(
-    comparison: Comparison,
-    cells: tuple[RawTable, RawTable],
-    holdout: RawTable | None,
-    questions: Questions,
-    device: str,
+    comparison: Comparison, cells: tuple[RawTable, RawTable], holdout: RawTable | None, questions: Questions
 ) -> Searched:
     """Plan the search, and run it on the samples. The other rows are searched with their partitions."""
     settings, encoding, reader = comparison.settings, comparison.encoding, RecordReader.of(comparison.encoding)
-    rng = generator(settings.seed, "copying")
+    rng, device = generator(settings.seed, "copying"), settings.device
     reads = [_reader(encoding, table, side) for side, table in enumerate(cells)]
     real, release = (_records(reader, read, table) for read, table in zip(reads, cells, strict=True))
     # Rarities and shares rest on one row of each person. Every row can be a match.

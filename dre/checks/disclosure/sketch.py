@@ -64,21 +64,24 @@ class Sketch:
         for block in block_slices(len(table), 4 * points.shape[1]):
             rows = table[block]
             lengths = (rows.numbers**2).sum(axis=1) + rows.is_label.sum(axis=1, dtype=np.float32)
-            np.concatenate([rows.numbers, lengths[:, None], *self._of_values(rows)], axis=1, out=points[block])
+            codes = self._codes(rows)
+            by_values = (self._of_values(codes, kept) for kept in (self.has_labels, ~self.has_labels))
+            np.concatenate([rows.numbers, lengths[:, None], *by_values], axis=1, out=points[block])
         return points
 
     def of_queries(self, queries: Records, rarities: Floats) -> tuple[Floats, Floats]:
         """The factors of the rows' coordinates under each measure. A distance is off by a constant of the query."""
-        labels, _ = self._of_values(queries, np.float32(2) * (queries.is_label & ~self.is_looked_up))
+        codes, weights = self._codes(queries), rarities * ~self.is_looked_up
+        labels = self._of_values(codes, self.has_labels, np.float32(2) * (queries.is_label & ~self.is_looked_up))
         by_distance = np.hstack([2 * queries.numbers, np.full((len(queries), 1), -1, np.float32), labels])
-        return by_distance, np.hstack(self._of_values(queries, rarities * ~self.is_looked_up))
+        by_values = [self._of_values(codes, kept, weights) for kept in (self.has_labels, ~self.has_labels)]
+        return by_distance, np.hstack(by_values)
 
-    def _of_values(self, records: Records, weights: Floats | None = None) -> list[Floats]:
-        codes = self.codes[self.values.get_indexer(records.values.ravel())].reshape(records.values.shape)
-        return [
-            coordinates(codes[:, kept], self.widths[kept], np.float32, None if weights is None else weights[:, kept])
-            for kept in (self.has_labels, ~self.has_labels)
-        ]
+    def _codes(self, records: Records) -> Ints:
+        return self.codes[self.values.get_indexer(records.values.ravel())].reshape(records.values.shape)
+
+    def _of_values(self, codes: Ints, kept: Flags, weights: Floats | None = None) -> Floats:
+        return coordinates(codes[:, kept], self.widths[kept], np.float32, None if weights is None else weights[:, kept])
 
     def looked_up(self, queries: Records, table: Records) -> tuple[Ints, Ints]:
         """The queries and the rows that share one of the rarest cells."""

@@ -173,8 +173,9 @@ def _tree_p_value(pooled: Pooled, settings: Settings, rng: np.random.Generator) 
         return 1.0
     booster = quick_booster(pooled, trains, TREE_ROUNDS, settings.seed)
     tables = Screened.whole(pooled.among(pooled.subsample(training_rows(pooled), rng, trains))).fit()
-    by_trees = np.asarray(booster.predict(tree_matrix(pooled.rows[unseen]), raw_score=True, num_threads=1))
-    scores = np.tanh(by_trees / 2) + TABLE_WEIGHT * np.tanh(tables.log_ratios(pooled.rows[unseen]) / 2)
+    rows = pooled.rows[unseen]
+    by_trees = np.asarray(booster.predict(tree_matrix(rows), raw_score=True, num_threads=1))
+    scores = np.tanh(by_trees / 2) + TABLE_WEIGHT * np.tanh(tables.log_ratios(rows) / 2)
     groups = np.round(scores / (np.abs(scores).max() or 1) * SCORE_GROUPS).astype(int)
     values, sizes = np.unique(groups, return_counts=True)
     is_real = pooled.is_real[unseen]
